@@ -1,0 +1,44 @@
+"""The failures that users see: a stable reason, and a message that says what to do."""
+
+from enum import StrEnum, auto
+
+
+class Reason(StrEnum):
+    """Part of the API: a name is never changed or reused."""
+
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
+        return name
+
+    EMPTY_IMAGE = auto()
+    NOT_AN_IMAGE = auto()
+    DAMAGED_IMAGE = auto()
+    NO_SHAPE_FOUND = auto()
+    INVALID_POLYGON = auto()
+    INVALID_ARGUMENT = auto()
+    LIMIT_EXCEEDED = auto()
+    UNREADABLE_FILE = auto()
+    EXTRACTION_FAILED = auto()
+    IMAGE_NOT_FOUND = auto()
+    COLLECTION_NOT_FOUND = auto()
+    WRITE_NOT_FOUND = auto()
+    WRITE_PENDING = auto()
+    OWNED_BY_FOLDER = auto()
+    FOLDER_NOT_FOUND = auto()
+    FOLDER_EMPTY = auto()
+    FOLDER_NAME_TAKEN = auto()
+    STORE_NOT_FOUND = auto()
+    STORE_TOO_NEW = auto()
+    STORE_LOCKED = auto()
+    STORE_UNAVAILABLE = auto()
+    PORT_IN_USE = auto()
+
+
+class ShapeseekError(Exception):
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message

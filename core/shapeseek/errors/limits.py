@@ -1,0 +1,20 @@
+"""The limits on input. Each is far above real use, and listed in docs/reference.md."""
+
+from shapeseek.errors import Reason, ShapeseekError
+
+MAX_IMAGE_BYTES = 64 << 20
+MAX_PIXELS = 128_000_000
+MAX_SVG_BYTES = 16 << 20
+MAX_SVG_NESTING = 200
+MAX_POLYGON_POINTS = 1_000_000
+MAX_OUTLINES = 10_000
+MAX_HITS = 10_000
+MAX_BATCH_ITEMS = 1_000
+MAX_PAGE_SIZE = 1_000
+MAX_ID_BYTES = 1_024
+MAX_METADATA_BYTES = 64 << 10
+
+
+def refuse_above(amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        raise ShapeseekError(Reason.LIMIT_EXCEEDED, f"Too many {what}: {amount:,}; the limit is {limit:,}.")

@@ -1,0 +1,14 @@
+"""Names for the array types that pass between modules."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Floats = NDArray[np.float64]
+Vectors = NDArray[np.float32]
+Indices = NDArray[np.int32]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+Points = NDArray[np.float64]
+"""An (n, 2) closed curve, x to the right and y down. The last point joins the first."""

@@ -1,0 +1,47 @@
+"""What extraction yields and the store keeps. Plain data, so that reading it compiles nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shapeseek.shapes.arrays import Bytes, Points, Vectors
+
+EXTRACTOR_VERSION = 1
+"""Raise it with any change that describes the same image differently; the indexer then redoes old ones."""
+
+CURVE_POINTS = 256
+# No point is farther from the centre than half the perimeter, so this many to a perimeter fit 16 bits.
+CURVE_UNITS = 65_000
+
+
+@dataclass(frozen=True)
+class Outline:
+    signature: Bytes
+    angle: int
+    """The median that the signature subtracted, in TURN units."""
+    eoac: Vectors
+    curve: NDArray[np.int16]
+    """(CURVE_POINTS, 2): the unsmoothed outline at equal steps about its centre, CURVE_UNITS a perimeter."""
+    centre: tuple[float, float]
+    area: float
+    perimeter: float
+    hole: bool = False
+    parent: int | None = None
+    """The number, within the image, of the outline that encloses this one."""
+    label: int | None = None
+
+    def points(self) -> Points:
+        """The kept curve, in the image's pixels."""
+        return self.curve * (self.perimeter / CURVE_UNITS) + np.array(self.centre)
+
+
+@dataclass(frozen=True)
+class Description:
+    width: float
+    height: float
+    outlines: tuple[Outline, ...]
+    """The main object first."""
+    eoac: Vectors | None = None
+    """The whole picture's. A polygon has none, and no preview."""
+    preview: bytes | None = None

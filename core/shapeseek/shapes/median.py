@@ -1,0 +1,114 @@
+"""The median distance (Iannizzotto, Puliafito and Vita) between a query and many signatures.
+
+    d(a, b, r) = sort(circular |a[i] - b[i + r]|)[SAMPLES / 2]
+    D(a, b)    = the least d over every shift r, of a and of its mirror image
+
+d is at most T exactly when more than half of the differences are, so nothing is sorted. With T the
+distance of the k-th best image so far, one vector test dismisses nearly every outline.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shapeseek.shapes.arrays import Bytes, Indices, Integers
+from shapeseek.shapes.jit import helper, kernel
+from shapeseek.shapes.leaders import new_leaders, offer, worst_key
+from shapeseek.shapes.order import DISTANCE_BIT, MAX_UNITS, RESIDUAL_BIT, dissimilarity, order_key
+from shapeseek.shapes.units import SAMPLES, STEPS
+from shapeseek.shapes.vectors import (
+    ROW_BYTES,
+    ROW_WORDS,
+    TABLE_WIDTH,
+    count_within,
+    fill_table_line,
+    lowest_bit,
+    majority_alignments,
+    total_difference,
+)
+
+HALF = SAMPLES // 2
+# A table for a looser threshold still passes every match. Refilling it costs about this many needless tests.
+REFILL_AFTER = 600
+
+
+@kernel
+def scan_median(
+    query: Bytes,
+    query_angle: int,
+    signatures: Bytes,
+    angles: NDArray[np.uint16],
+    images: Indices,
+    outlines: NDArray[np.uint16],
+    image_count: int,
+    rows: Indices,
+    k: int,
+    ceiling: int,
+    most_dissimilar: int,
+) -> Integers:
+    """The k best images among `rows`, unsorted, as leaders.
+
+    `query` is laid out by `both_ways`. Matches whose key is above `ceiling`, or whose distance plus
+    residual is above `most_dissimilar`, are left out.
+    """
+    heap, places = new_leaders(k, image_count)
+    table = np.empty((STEPS, TABLE_WIDTH), np.uint8)
+    flat = np.zeros(SAMPLES, np.uint8)
+    query_size = total_difference(query, 0, flat, 0)
+    worst = ceiling
+    threshold = min((worst >> DISTANCE_BIT) // SAMPLES, STEPS // 2)
+    table_threshold, needless = STEPS, REFILL_AFTER
+    for row in rows:
+        if needless >= REFILL_AFTER and threshold < table_threshold:
+            for value in range(STEPS):
+                fill_table_line(table, value, query, threshold)
+            table_threshold, needless = threshold, 0
+        at = row * SAMPLES
+        passed = majority_alignments(table, signatures, at)
+        if passed[0] | passed[1] | passed[2] | passed[3] == 0:
+            continue
+        # Round outlines tie at every alignment, by the thousand. This bound on the residual spares most.
+        if threshold == 0:
+            least_residual = abs(query_size - total_difference(signatures, at, flat, 0))
+            if least_residual > (worst >> RESIDUAL_BIT & MAX_UNITS):
+                continue
+        key, alignment, tests = _best_alignment(
+            query, query_angle, signatures, at, angles[row], passed, threshold
+        )
+        if threshold < table_threshold:
+            needless += tests
+        if key <= worst and dissimilarity(key) <= most_dissimilar:
+            offer(heap, places, key, images[row], outlines[row], row, alignment)
+            worst = worst_key(heap, ceiling)
+            threshold = min((worst >> DISTANCE_BIT) // SAMPLES, threshold)
+    return heap[1 : heap[0, 0] + 1]
+
+
+@helper
+def _best_alignment(
+    query: Bytes,
+    query_angle: int,
+    signatures: Bytes,
+    at: int,
+    angle: int,
+    passed: tuple[int, ...],
+    distance: int,
+) -> tuple[int, int, int]:
+    """The least key among the passed alignments that are within `distance`, and how many were tried."""
+    best_key, best_alignment, tests = np.iinfo(np.int64).max, 0, 0
+    for word_number in range(ROW_WORDS):
+        word = passed[word_number]
+        while word:
+            byte, bit = divmod(lowest_bit(word), 8)
+            word &= word - 1
+            tests += 1
+            alignment = bit * ROW_BYTES + word_number * 8 + byte
+            start = alignment + alignment // SAMPLES * SAMPLES
+            if count_within(query, start, signatures, at, distance) <= HALF:
+                continue
+            while distance > 0 and count_within(query, start, signatures, at, distance - 1) > HALF:
+                distance -= 1
+            residual = total_difference(query, start, signatures, at)
+            key = order_key(distance * SAMPLES, residual, alignment, query_angle, angle)
+            if key < best_key:
+                best_key, best_alignment = key, alignment
+    return best_key, best_alignment, tests

@@ -1,0 +1,46 @@
+"""The order of matches as one whole number: distance, residual, unmirrored first, least rotation."""
+
+from shapeseek.shapes.jit import helper
+from shapeseek.shapes.units import SAMPLES, STEP_RADIANS, TURN
+
+# Distances and residuals are counted in 1/SAMPLES of a step, which holds a mean over the samples exactly.
+UNIT_RADIANS = STEP_RADIANS / SAMPLES
+
+MIRRORED_BIT = 17
+RESIDUAL_BIT = 18
+DISTANCE_BIT = 40
+MAX_UNITS = (1 << (DISTANCE_BIT - RESIDUAL_BIT)) - 1
+
+
+@helper
+def order_key(distance: int, residual: int, alignment: int, query_angle: int, stored_angle: int) -> int:
+    """Pack a match. The lowest bit is the rotation's sign."""
+    mirrored, shift = divmod(alignment, SAMPLES)
+    sample_turn = TURN // SAMPLES
+    # Mirroring negates the angles and reverses the samples, which moves the ramp by one sample.
+    angle = sample_turn - query_angle if mirrored else query_angle
+    rotation = (stored_angle - angle - shift * sample_turn) % TURN
+    least = 2 * rotation if 2 * rotation <= TURN else 2 * (TURN - rotation) + 1
+    return distance << DISTANCE_BIT | residual << RESIDUAL_BIT | mirrored << MIRRORED_BIT | least
+
+
+@helper
+def dissimilarity(key: int) -> int:
+    """Distance plus residual, on which the score depends."""
+    return (key >> DISTANCE_BIT) + (key >> RESIDUAL_BIT & MAX_UNITS)
+
+
+def unpack_key(key: int) -> tuple[float, float, bool, float]:
+    """Distance and residual in radians, mirrored, and the rotation in degrees within (-180, 180]."""
+    turned, clockwise = divmod(key & ((1 << MIRRORED_BIT) - 1), 2)
+    return (
+        (key >> DISTANCE_BIT) * UNIT_RADIANS,
+        (key >> RESIDUAL_BIT & MAX_UNITS) * UNIT_RADIANS,
+        bool(key >> MIRRORED_BIT & 1),
+        (-turned if clockwise else turned) * 360 / TURN,
+    )
+
+
+def ceiling_key(distance: int) -> int:
+    """The last key at this distance."""
+    return ((min(distance, MAX_UNITS) + 1) << DISTANCE_BIT) - 1

@@ -1,0 +1,86 @@
+"""Follow the boundaries of a grey picture's bright regions, to a fraction of a pixel."""
+
+import numpy as np
+
+from shapeseek.shapes.arrays import Bytes, Floats, Indices, Integers, Points
+from shapeseek.shapes.jit import helper, kernel
+
+
+@kernel
+def trace_boundaries(ink: Bytes, level: float) -> tuple[Points, Integers, Integers, Floats]:
+    """Trace every boundary between pixels above `level` and the rest, by marching squares.
+
+    `ink` must have a frame of one pixel at or below `level`; points are in the pixels inside that frame,
+    whose top left corner is (0, 0). Ink is 8-connected. Returns all the points, where each boundary starts
+    among them (with a last entry for the end), the boundary that encloses each (-1 for none), and each
+    one's area, negative for a hole. A boundary comes after the one that encloses it.
+    """
+    height, width = ink.shape
+    cut = np.uint8(level)
+    crossings = 0
+    for y in range(1, height):
+        for x in range(1, width):
+            here = ink[y, x] > cut
+            crossings += (here != (ink[y, x - 1] > cut)) + (here != (ink[y - 1, x] > cut))
+
+    points = np.empty((crossings, 2))
+    most = crossings // 4
+    starts = np.zeros(most + 1, np.int64)
+    parents = np.empty(most, np.int64)
+    areas = np.empty(most)
+    # For the gap left of each pixel, one more than the boundary that passes through it.
+    owners = np.zeros((height, width), np.int32)
+    count = 0
+    for y in range(1, height - 1):
+        enclosing = -1
+        for x in range(1, width):
+            if (ink[y, x] > cut) == (ink[y, x - 1] > cut):
+                continue
+            if owners[y, x] == 0:
+                end = _follow(ink, level, x, y, points, starts[count], owners, count + 1)
+                areas[count] = _enclosed_area(points, starts[count], end)
+                parents[count] = enclosing
+                count += 1
+                starts[count] = end
+            crossed = owners[y, x] - 1
+            enclosing = parents[crossed] if crossed == enclosing else crossed
+    return points, starts[: count + 1], parents[:count], areas[:count]
+
+
+@helper
+def _follow(
+    ink: Bytes, level: float, x: int, y: int, points: Points, end: int, owners: Indices, owner: int
+) -> int:
+    """Walk once round the boundary that passes left of (x, y), appending its points."""
+    # The state is an inked pixel and the step from it to its bare neighbour.
+    out_x, out_y = -1, 0
+    if ink[y, x] <= level:
+        x, out_x = x - 1, 1
+    first = (x, y, out_x, out_y)
+    while True:
+        inside, outside = np.float64(ink[y, x]), np.float64(ink[y + out_y, x + out_x])
+        reach = (inside - level) / (inside - outside)
+        points[end, 0] = x - 0.5 + reach * out_x
+        points[end, 1] = y - 0.5 + reach * out_y
+        end += 1
+        if out_y == 0:
+            owners[y, x + max(out_x, 0)] = owner
+        ahead_x, ahead_y = -out_y, out_x
+        if ink[y + ahead_y + out_y, x + ahead_x + out_x] > level:
+            x, y, out_x, out_y = x + ahead_x + out_x, y + ahead_y + out_y, -ahead_x, -ahead_y
+        elif ink[y + ahead_y, x + ahead_x] > level:
+            x, y = x + ahead_x, y + ahead_y
+        else:
+            out_x, out_y = ahead_x, ahead_y
+        if (x, y, out_x, out_y) == first:
+            return end
+
+
+@helper
+def _enclosed_area(points: Points, start: int, end: int) -> float:
+    twice = 0.0
+    previous = end - 1
+    for i in range(start, end):
+        twice += points[previous, 0] * points[i, 1] - points[i, 0] * points[previous, 1]
+        previous = i
+    return twice / 2
