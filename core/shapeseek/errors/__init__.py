@@ -24,6 +24,7 @@ class Reason(StrEnum):
     WRITE_NOT_FOUND = auto()
     WRITE_PENDING = auto()
     OWNED_BY_FOLDER = auto()
+    ID_TAKEN = auto()
     FOLDER_NOT_FOUND = auto()
     FOLDER_EMPTY = auto()
     FOLDER_NAME_TAKEN = auto()
@@ -32,6 +33,7 @@ class Reason(StrEnum):
     STORE_LOCKED = auto()
     STORE_UNAVAILABLE = auto()
     PORT_IN_USE = auto()
+    INTERNAL = auto()
 
 
 class ShapeseekError(Exception):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -42,3 +43,10 @@ def figure_of_polygon(coordinates: ArrayLike) -> Figure:
     points = checked_polygon(coordinates)
     width, height = np.ptp(points, axis=0).tolist()
     return Figure(width, height, [Boundary(points)])
+
+
+def warm_up() -> Description:
+    """Load or compile every kernel of extraction, so that no image has to wait for that."""
+    cv2.setNumThreads(0)  # Whole images run side by side instead, and a fork would lose OpenCV's threads.
+    triangle = np.tri(16, dtype=np.uint8) * np.uint8(255)
+    return figure_of_image(cv2.imencode(".png", triangle)[1].tobytes()).describe()

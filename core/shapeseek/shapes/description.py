@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 from shapeseek.shapes.arrays import Bytes, Points, Vectors
 
 EXTRACTOR_VERSION = 1
-"""Raise it with any change that describes the same image differently; the indexer then redoes old ones."""
+"""Raise it with any change that describes the same image differently; a rescan then redoes old files."""
+
+POLYGON_TYPE = "<f8"
+"""How an uploaded polygon's x, y, x, y, ... are kept as bytes."""
 
 CURVE_POINTS = 256
 # No point is farther from the centre than half the perimeter, so this many to a perimeter fit 16 bits.

@@ -53,7 +53,7 @@ def scan_euclidean(
             distance, residual = int(math.sqrt(squared) + 0.5), int(deviation / SAMPLES + 0.5)
             key = order_key(distance, residual, alignment, query_angle, angle)
             if key <= worst and dissimilarity(key) <= most_dissimilar:
-                offer(heap, places, key, images[row], outlines[row], row, alignment)
+                offer(heap, places, key, images[row], outlines[row], row)
                 worst = worst_key(heap, ceiling)
     return heap[1 : heap[0, 0] + 1]
 

@@ -7,7 +7,7 @@ from shapeseek.shapes.arrays import Integers
 from shapeseek.shapes.jit import helper
 
 # The columns of a leader. The first three are its order.
-KEY, IMAGE, OUTLINE, ROW, ALIGNMENT = range(5)
+KEY, IMAGE, OUTLINE, ROW = range(4)
 
 Places = NDArray[np.uint16]
 """For each image, its place in the heap, or 0."""
@@ -16,7 +16,7 @@ Places = NDArray[np.uint16]
 @helper
 def new_leaders(k: int, images: int) -> tuple[Integers, Places]:
     """The heap counts from 1; line 0 holds its size."""
-    return np.zeros((k + 1, 5), np.int64), np.zeros(images, np.uint16)
+    return np.zeros((k + 1, 4), np.int64), np.zeros(images, np.uint16)
 
 
 @helper
@@ -30,15 +30,13 @@ def _comes_after(heap: Integers, place: int, key: int, image: int, outline: int)
 
 @helper
 def _move(heap: Integers, places: Places, source: int, target: int) -> None:
-    for column in range(5):
+    for column in range(4):
         heap[target, column] = heap[source, column]
     places[heap[target, IMAGE]] = target
 
 
 @helper
-def offer(
-    heap: Integers, places: Places, key: int, image: int, outline: int, row: int, alignment: int
-) -> None:
+def offer(heap: Integers, places: Places, key: int, image: int, outline: int, row: int) -> None:
     """Keep this match if it betters its image's, or the worst leader."""
     size = heap[0, 0]
     place = np.int64(places[image])
@@ -61,7 +59,7 @@ def offer(
             _move(heap, places, child, place)
             place = child
     heap[place, KEY], heap[place, IMAGE], heap[place, OUTLINE] = key, image, outline
-    heap[place, ROW], heap[place, ALIGNMENT] = row, alignment
+    heap[place, ROW] = row
     places[image] = place
 
 

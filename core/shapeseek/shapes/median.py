@@ -71,13 +71,11 @@ def scan_median(
             least_residual = abs(query_size - total_difference(signatures, at, flat, 0))
             if least_residual > (worst >> RESIDUAL_BIT & MAX_UNITS):
                 continue
-        key, alignment, tests = _best_alignment(
-            query, query_angle, signatures, at, angles[row], passed, threshold
-        )
+        key, tests = _best_alignment(query, query_angle, signatures, at, angles[row], passed, threshold)
         if threshold < table_threshold:
             needless += tests
         if key <= worst and dissimilarity(key) <= most_dissimilar:
-            offer(heap, places, key, images[row], outlines[row], row, alignment)
+            offer(heap, places, key, images[row], outlines[row], row)
             worst = worst_key(heap, ceiling)
             threshold = min((worst >> DISTANCE_BIT) // SAMPLES, threshold)
     return heap[1 : heap[0, 0] + 1]
@@ -92,9 +90,9 @@ def _best_alignment(
     angle: int,
     passed: tuple[int, ...],
     distance: int,
-) -> tuple[int, int, int]:
+) -> tuple[int, int]:
     """The least key among the passed alignments that are within `distance`, and how many were tried."""
-    best_key, best_alignment, tests = np.iinfo(np.int64).max, 0, 0
+    best_key, tests = np.iinfo(np.int64).max, 0
     for word_number in range(ROW_WORDS):
         word = passed[word_number]
         while word:
@@ -109,6 +107,5 @@ def _best_alignment(
                 distance -= 1
             residual = total_difference(query, start, signatures, at)
             key = order_key(distance * SAMPLES, residual, alignment, query_angle, angle)
-            if key < best_key:
-                best_key, best_alignment = key, alignment
-    return best_key, best_alignment, tests
+            best_key = min(best_key, key)
+    return best_key, tests

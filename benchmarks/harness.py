@@ -1,0 +1,46 @@
+"""Run shapeseek as a user does, and print tables."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from shapeseek.client import Client
+
+COMMAND = [sys.executable, "-m", "shapeseek.cli"]
+
+
+def shapeseek(*arguments: object) -> list[Any]:
+    """A command's lines of JSON. Status 1 is allowed: it only says that some input failed."""
+    done = subprocess.run([*COMMAND, *map(str, arguments), "--json"], stdout=subprocess.PIPE, text=True)
+    if done.returncode not in (0, 1) or not done.stdout:
+        raise SystemExit(f"shapeseek {arguments[0]} failed")
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@contextmanager
+def server(store: Path) -> Iterator[Client]:
+    command = [*COMMAND, "serve", f"--store={store}", "--port=0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = next(line.split()[-1] for line in process.stderr or () if "Listening" in line)
+            with Client(address) as client:
+                yield client
+        finally:
+            process.terminate()
+
+
+def labelled_files(folder: Path) -> list[Path]:
+    files = sorted(folder.glob("*/*"))
+    if not files:
+        raise SystemExit(f"{folder} has no class folders")
+    return files
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (headings, ["---"] * len(headings), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)

@@ -1,0 +1,50 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_STORE = Path(".shapeseek")
+DEFAULT_PORT = 50051
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("shapeseek"))
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+]
+Store = Annotated[Path, typer.Option(envvar="SHAPESEEK_STORE", metavar="PATH", help="The store's folder.")]
+Server = Annotated[
+    str | None,
+    typer.Option(
+        envvar="SHAPESEEK_SERVER", metavar="HOST:PORT", help="Go through this server, not to a store."
+    ),
+]
+Collection = Annotated[
+    str, typer.Option(envvar="SHAPESEEK_COLLECTION", metavar="NAME", help="The collection.")
+]
+Json = Annotated[
+    bool, typer.Option("--json", envvar="SHAPESEEK_JSON", help="Print a line of JSON for each result.")
+]
+Port = Annotated[
+    int,
+    typer.Option(
+        envvar="SHAPESEEK_PORT", min=0, max=65535, help="The gRPC port on 127.0.0.1; 0 picks a free one."
+    ),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(envvar="SHAPESEEK_WORKERS", min=1, help="Extraction processes.", show_default="one a core"),
+]
+Name = Annotated[str | None, typer.Option(help="Start the folder's ids with this, not with its own name.")]
+WatchedFolders = Annotated[
+    list[Path] | None, typer.Argument(metavar="[DIR...]", help="Folders to index and watch.")
+]
+Supervised = Annotated[bool, typer.Option("--supervised", hidden=True)]

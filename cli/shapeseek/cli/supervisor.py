@@ -1,0 +1,137 @@
+"""Run the indexer and the server as two processes, and restart either."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NoReturn, Self
+
+import typer
+
+from shapeseek.cli.output import start_logging
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.1
+LONGEST_PAUSE_SECONDS = 30
+STOP_SECONDS = 10
+
+
+@contextmanager
+def as_service(name: str, supervised: bool) -> Iterator[Callable[[str], None]]:
+    """Run until interrupted, which is a clean end. Yields a function to call when ready.
+
+    A supervised process has a socket for its standard input. It reports ready there, and stops when the
+    socket closes, so that it never outlives a supervisor that was killed.
+    """
+
+    def stop_with_supervisor() -> None:
+        with suppress(OSError):
+            os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    def stop(*_: object) -> NoReturn:
+        # A terminal and the supervisor may both ask; the second request must not break off the clean-up.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    def ready(message: str) -> None:
+        log.info("%s", message)
+        if supervised:
+            os.write(0, message.encode(errors="replace"))
+
+    start_logging(name)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    if supervised:
+        threading.Thread(target=stop_with_supervisor, daemon=True).start()
+    with suppress(KeyboardInterrupt):
+        yield ready
+
+
+class _Child:
+    def __init__(self, name: str, arguments: list[str]) -> None:
+        self.name, self.arguments = name, arguments
+        self.ready_message = ""
+        self._pause = POLL_SECONDS
+        self._restart_at: float | None = None
+        self._start()
+
+    def _start(self) -> None:
+        self._link, theirs = socket.socketpair()
+        self._link.setblocking(False)
+        with theirs:
+            # -P keeps the working folder off the import path.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "shapeseek.cli", *self.arguments], stdin=theirs.fileno()
+            )
+        self._started_at, self._restart_at = time.monotonic(), None
+
+    def tend(self) -> None:
+        status, now = self._process.poll(), time.monotonic()
+        with suppress(OSError):
+            self.ready_message = self._link.recv(4096).decode(errors="replace") or self.ready_message
+        if status is None:
+            return
+        if status > 0 and not self.ready_message:
+            raise typer.Exit(1)  # It could not start at all, and has said why.
+        if self._restart_at is None:
+            ran_for_long = now - self._started_at > LONGEST_PAUSE_SECONDS
+            self._pause = POLL_SECONDS if ran_for_long else min(2 * self._pause, LONGEST_PAUSE_SECONDS)
+            self._restart_at = now + self._pause
+            log.warning("The %s ended with status %d; starting it again.", self.name, status)
+        elif now >= self._restart_at:
+            self._link.close()
+            self._start()
+
+    def ask_to_stop(self) -> None:
+        self._link.close()
+
+    def wait_for_end(self) -> None:
+        try:
+            self._process.wait(STOP_SECONDS)
+        except (subprocess.TimeoutExpired, KeyboardInterrupt):
+            self._process.kill()
+            self._process.wait()
+
+
+class Supervisor:
+    def __init__(self, store: Path, port: int, indexer_arguments: Sequence[str]) -> None:
+        start_logging("up")
+        shared = ["--supervised", f"--store={store}"]
+        self._server = _Child("server", ["serve", *shared, f"--port={port}"])
+        self._children = [self._server, _Child("indexer", ["indexer", *shared, *indexer_arguments])]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for child in self._children:
+            child.ask_to_stop()
+        for child in self._children:
+            child.wait_for_end()
+
+    def wait_until_ready(self) -> str:
+        """The server's address, once it listens and the folders are searchable."""
+        while not all(child.ready_message for child in self._children):
+            self._tend()
+        return self._server.ready_message.split()[-1]
+
+    def keep_running(self) -> NoReturn:
+        while True:
+            self._tend()
+
+    def _tend(self) -> None:
+        time.sleep(POLL_SECONDS)
+        for child in self._children:
+            child.tend()
+        if self._server.ready_message:  # A port that was picked stays the same after a restart.
+            self._server.arguments[-1] = "--port=" + self._server.ready_message.rpartition(":")[2]

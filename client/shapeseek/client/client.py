@@ -1,0 +1,196 @@
+"""The blocking client."""
+
+import builtins
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any, Self, TypeVar
+
+from shapeseek.client import results
+from shapeseek.client.errors import InvalidInputError, ShapeseekError, WriteError, error_for
+from shapeseek.client.inputs import Item, PolygonLike, Query, as_query, search_request
+from shapeseek.client.pictures import ImageLike
+from shapeseek.client.results import Comparison, Image, Inspection, Match, SearchResult, Status, Write
+from shapeseek.client.transport import GrpcTransport, Transport
+from shapeseek.v1 import DEFAULT_PORT
+from shapeseek.v1 import shapeseek_pb2 as api
+
+T = TypeVar("T")
+
+DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
+ITEMS_A_CALL = 250
+BYTES_A_CALL = 8 << 20
+SEARCHES_A_STREAM = 32
+
+
+class Client:
+    """One connection to a server, which threads may share.
+
+    `timeout` is in seconds, for each call to the server; a long `upsert` makes many.
+    """
+
+    def __init__(
+        self,
+        address: str | Transport = DEFAULT_ADDRESS,
+        *,
+        collection: str = "default",
+        timeout: float | None = 60,
+    ) -> None:
+        self._transport = GrpcTransport(address, timeout) if isinstance(address, str) else address
+        self._call = self._transport.call
+        self.collection = collection
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def search(
+        self,
+        image: ImageLike = None,
+        *,
+        polygon: PolygonLike = None,
+        id: str | None = None,
+        outline: int = 0,
+        k: int | None = None,
+        mode: str = "auto",
+        ranking: str = "median",
+        exact: bool = False,
+        max_distance: float | None = None,
+        min_score: float | None = None,
+    ) -> SearchResult:
+        """The k stored images most like an image, a polygon or a stored id.
+
+        k is 10 unless given; with `max_distance` or `min_score` it is 10,000.
+        """
+        query = Query(image, polygon, id, outline)
+        request = search_request(self.collection, query, k, mode, ranking, exact, max_distance, min_score)
+        return results.search_result(self._call("Search", request))
+
+    def search_many(
+        self, queries: Iterable[Query | ImageLike], **options: Any
+    ) -> Iterator[SearchResult | ShapeseekError]:
+        """A result for each query, in order, or the error that it met. The options are those of `search`."""
+        for chunk in _chunks(queries, SEARCHES_A_STREAM):
+            requests = [
+                _attempt(search_request, self.collection, as_query(query), **options) for query in chunk
+            ]
+            sendable = (
+                api.SearchStreamRequest(search=one) for one in requests if isinstance(one, api.SearchRequest)
+            )
+            replies = iter(self._call("SearchStream", sendable))
+            for request in requests:
+                if isinstance(request, ShapeseekError):
+                    yield request
+                elif (reply := next(replies)).HasField("error"):
+                    yield error_for(reply.error.reason, reply.error.message)
+                else:
+                    yield results.search_result(reply.result)
+
+    def compare(self, first: Query | ImageLike, second: Query | ImageLike) -> Comparison:
+        """Both distances between two shapes, and how the first lies on the second."""
+        request = api.CompareRequest(
+            collection=self.collection, first=as_query(first).message(), second=as_query(second).message()
+        )
+        reply = self._call("Compare", request)
+        return Comparison(Match.of(reply.median), Match.of(reply.euclidean))
+
+    def inspect(
+        self, image: ImageLike = None, *, polygon: PolygonLike = None, id: str | None = None
+    ) -> Inspection:
+        """The outlines that the server finds, the main object first."""
+        request = api.InspectRequest(collection=self.collection, query=Query(image, polygon, id).message())
+        return results.inspection(self._call("Inspect", request))
+
+    def upsert(self, items: Iterable[Item], *, wait: bool = False) -> builtins.list[Write]:
+        """Store items, in order. On return they are durable and, with `wait`, searchable.
+
+        Raises WriteError if any is known to have failed, after all the others have gone ahead. Without
+        `wait`, a bad picture is found only later: see `writes`.
+        """
+        written: builtins.list[Write] = []
+        batch: builtins.list[api.Item] = []
+        room = BYTES_A_CALL
+
+        def send() -> None:
+            if batch:
+                reply = self._call("Upsert", api.UpsertRequest(collection=self.collection, items=batch))
+                written.extend(map(results.write, reply.writes))
+                batch.clear()
+
+        for item in items:
+            message = _attempt(item.message)
+            if isinstance(message, ShapeseekError):
+                send()
+                written.append(Write(None, item.id, "failed", message.reason, message.message))
+                continue
+            room = (room if batch else BYTES_A_CALL) - message.ByteSize()
+            batch.append(message)
+            if room <= 0 or len(batch) == ITEMS_A_CALL:
+                send()
+        send()
+        return self._settled(written, wait)
+
+    def delete(self, ids: Iterable[str], *, wait: bool = False) -> builtins.list[Write]:
+        """Remove images, as `upsert` stores them. An id that is not stored is no error."""
+        written: builtins.list[Write] = []
+        for chunk in _chunks([ids] if isinstance(ids, str) else ids, ITEMS_A_CALL):
+            written += map(
+                results.write,
+                self._call("Delete", api.DeleteRequest(collection=self.collection, ids=chunk)).writes,
+            )
+        return self._settled(written, wait)
+
+    def writes(self, write_ids: Iterable[int], *, wait: bool = False) -> builtins.list[Write]:
+        """What became of earlier writes; with `wait`, once none is pending."""
+        return [
+            results.write(write)
+            for chunk in _chunks(write_ids, ITEMS_A_CALL)
+            for write in self._call("GetWrites", api.GetWritesRequest(write_ids=chunk, wait=wait)).writes
+        ]
+
+    def _settled(self, written: builtins.list[Write], wait: bool) -> builtins.list[Write]:
+        if wait:
+            pending = [write.write_id for write in written if write.write_id and write.state == "pending"]
+            outcomes = {write.write_id: write for write in self.writes(pending, wait=True)}
+            written = [outcomes.get(write.write_id, write) for write in written]
+        if any(write.state == "failed" for write in written):
+            raise WriteError(written)
+        return written
+
+    def get(self, id: str) -> Image:
+        """Raises NotFoundError if no image has the id."""
+        return results.image(self._call("Get", api.GetRequest(collection=self.collection, id=id)).image)
+
+    def preview(self, id: str) -> bytes:
+        """A small PNG or JPEG of a stored picture; empty for a polygon."""
+        return bytes(self._call("Get", api.GetRequest(collection=self.collection, id=id)).preview)
+
+    def list(self, *, page_size: int = 1_000) -> Iterator[Image]:
+        """Every image, in the order of the ids, fetched a page at a time."""
+        request = api.ListRequest(collection=self.collection, page_size=page_size)
+        while True:
+            page = self._call("List", request)
+            yield from map(results.image, page.images)
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def status(self) -> Status:
+        return results.status(self._call("Status", api.StatusRequest()))
+
+
+def _chunks(values: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(values)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+def _attempt(build: Callable[..., T], *arguments: Any, **options: Any) -> T | ShapeseekError:
+    try:
+        return build(*arguments, **options)
+    except InvalidInputError as error:
+        return error

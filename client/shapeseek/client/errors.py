@@ -1,0 +1,69 @@
+"""What the client raises."""
+
+from collections.abc import Sequence
+
+from shapeseek.client.results import Write
+
+
+class ShapeseekError(Exception):
+    """`reason` is a stable name such as NO_SHAPE_FOUND; `message` gives the cause."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class InvalidInputError(ShapeseekError, ValueError):
+    """The image, polygon or option is at fault; the same call will fail again."""
+
+
+class NotFoundError(ShapeseekError, LookupError):
+    """No such image, collection or write."""
+
+
+class DeadlineError(ShapeseekError, TimeoutError):
+    """The time ran out. With the reason WRITE_PENDING, the writes are kept."""
+
+
+class UnavailableError(ShapeseekError, ConnectionError):
+    """The server or its store cannot be reached; a later try may work."""
+
+
+class WriteError(ShapeseekError):
+    """Some writes of a call failed, and all the others went ahead. `reason` is the first failure's."""
+
+    def __init__(self, writes: Sequence[Write]) -> None:
+        self.writes = list(writes)
+        self.failed = [write for write in writes if write.state == "failed"]
+        first = self.failed[0]
+        message = (
+            f"{len(self.failed)} of {len(writes)} writes failed. The first, {first.id!r}: {first.message}"
+        )
+        super().__init__(first.reason or "", message)
+        self.args = (self.writes,)
+
+
+def error_for(reason: str, message: str) -> ShapeseekError:
+    match reason:
+        case "IMAGE_NOT_FOUND" | "COLLECTION_NOT_FOUND" | "WRITE_NOT_FOUND":
+            return NotFoundError(reason, message)
+        case "WRITE_PENDING" | "DEADLINE_EXCEEDED":
+            return DeadlineError(reason, message)
+        case "UNAVAILABLE" | "STORE_UNAVAILABLE" | "STORE_NOT_FOUND" | "STORE_TOO_NEW":
+            return UnavailableError(reason, message)
+        case (
+            "EMPTY_IMAGE"
+            | "NOT_AN_IMAGE"
+            | "DAMAGED_IMAGE"
+            | "NO_SHAPE_FOUND"
+            | "INVALID_POLYGON"
+            | "INVALID_ARGUMENT"
+            | "LIMIT_EXCEEDED"
+            | "UNREADABLE_FILE"
+        ):
+            return InvalidInputError(reason, message)
+    return ShapeseekError(reason, message)

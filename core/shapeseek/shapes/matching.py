@@ -1,0 +1,101 @@
+"""Rank stored outlines against a query's, and say how each match lines up."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shapeseek.shapes.arrays import Bytes, Indices, Integers
+from shapeseek.shapes.description import Outline
+from shapeseek.shapes.euclidean import scan_euclidean
+from shapeseek.shapes.leaders import KEY
+from shapeseek.shapes.median import scan_median
+from shapeseek.shapes.order import MAX_UNITS, UNIT_RADIANS, ceiling_key, unpack_key
+from shapeseek.shapes.signature import both_ways
+
+# Radians of distance plus residual at which the score falls to 1/e. Unrelated shapes lie beyond it.
+SCORE_SCALE = 0.75
+# So that a limit copied from a hit, after any rounding of floats, still admits that hit.
+ROUNDING_ALLOWANCE = 1e-6
+
+
+class Ranking(StrEnum):
+    MEDIAN = auto()
+    EUCLIDEAN = auto()
+
+
+class Columns(NamedTuple):
+    """What a scan reads, one entry for each outline. Read-only, so that numba compiles one version."""
+
+    signatures: Bytes
+    angles: NDArray[np.uint16]
+    images: Indices
+    """Numbered from 0; ties go to the lower number."""
+    outlines: NDArray[np.uint16]
+    image_total: int
+
+
+@dataclass(frozen=True)
+class Match:
+    """Mirror the query left to right if `mirrored`, turn it, scale it and move it: it lies on the match."""
+
+    distance: float
+    residual: float
+    score: float
+    mirrored: bool
+    rotation: float
+    """Degrees counter-clockwise as seen, about the origin."""
+    scale: float
+    translation: tuple[float, float]
+
+
+class Matcher:
+    def __init__(
+        self, query: Outline, ranking: Ranking, max_distance: float = math.inf, min_score: float = 0
+    ) -> None:
+        self.query = query
+        self.ceiling = ceiling_key(_units(max_distance))
+        self._most_dissimilar = _units(-SCORE_SCALE * math.log(min_score) if min_score else math.inf)
+        self._laid_out = both_ways(query.signature)
+        self._scan = scan_median if ranking is Ranking.MEDIAN else scan_euclidean
+
+    def best(self, columns: Columns, rows: Indices, k: int, ceiling: int) -> Integers:
+        """The k best images among `rows`, unsorted, with keys up to `ceiling`. `leaders` names the columns."""
+        return self._scan(self._laid_out, self.query.angle, *columns, rows, k, ceiling, self._most_dissimilar)
+
+    def explain(self, key: int, centre_x: float, centre_y: float, area: float) -> Match:
+        distance, residual, mirrored, rotation = unpack_key(key)
+        scale = math.sqrt(area / self.query.area)
+        x, y = self.query.centre
+        turned = complex(-x if mirrored else x, y) * scale * math.e ** (-1j * math.radians(rotation))
+        score = math.exp(-(distance + residual) / SCORE_SCALE)
+        return Match(
+            distance,
+            residual,
+            score,
+            mirrored,
+            rotation,
+            scale,
+            (centre_x - turned.real, centre_y - turned.imag),
+        )
+
+
+def compare(query: Outline, other: Outline, ranking: Ranking) -> Match:
+    arrays = (
+        other.signature[None].copy(),
+        np.array([other.angle], np.uint16),
+        np.zeros(1, np.int32),
+        np.zeros(1, np.uint16),
+    )
+    for array in arrays:
+        array.flags.writeable = False
+    matcher = Matcher(query, ranking)
+    leader = matcher.best(Columns(*arrays, 1), np.zeros(1, np.int32), 1, matcher.ceiling)[0]
+    return matcher.explain(int(leader[KEY]), *other.centre, other.area)
+
+
+def _units(radians: float) -> int:
+    return int(min(radians / UNIT_RADIANS + ROUNDING_ALLOWANCE, MAX_UNITS))

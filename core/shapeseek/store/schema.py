@@ -1,0 +1,183 @@
+"""The catalog's tables. A change here needs a migration and a new FORMAT_VERSION."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+FORMAT_VERSION = 1
+
+tables = MetaData()
+
+# SQLite makes a column the row's own key only if its type is spelt INTEGER.
+Key = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def _required(name: str, kind: Any, *more: Any) -> Column[Any]:
+    return Column(name, kind, *more, nullable=False)
+
+
+def _collection() -> Column[Any]:
+    return _required("collection", Key, ForeignKey("collections.key"))
+
+
+def _image() -> Column[Any]:
+    return Column("image", Key, ForeignKey("images.key", ondelete="CASCADE"), primary_key=True)
+
+
+store = Table(
+    "store",
+    tables,
+    _required("format_version", Integer),
+    # Rises with every change that a search could see.
+    _required("generation", BigInteger),
+    _required("last_image_key", BigInteger),
+)
+
+collections = Table(
+    "collections",
+    tables,
+    Column("key", Key, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    _required("image_count", BigInteger),
+    _required("outline_count", BigInteger),
+    _required("outlines_ever_added", BigInteger),
+    # Images with a higher key are fresh: no segment holds them yet.
+    _required("sealed_key", BigInteger),
+)
+
+sources = Table(
+    "sources",
+    tables,
+    Column("key", Key, primary_key=True),
+    _collection(),
+    _required("name", Text),
+    _required("path", LargeBinary),
+    UniqueConstraint("collection", "name"),
+)
+
+# A row never changes in any way that a search could see: a new version of an image gets a new, higher key.
+images = Table(
+    "images",
+    tables,
+    Column("key", Key, primary_key=True, autoincrement=False),
+    _collection(),
+    _required("id", Text),
+    Column("source", Key, ForeignKey("sources.key")),
+    Column("file_stamp", Text),
+    _required("digest", LargeBinary),
+    _required("extractor_version", Integer),
+    _required("indexed_at", Double),
+    _required("width", Double),
+    _required("height", Double),
+    _required("outline_count", Integer),
+    _required("metadata", Text),
+    Column("eoac", LargeBinary),
+    UniqueConstraint("collection", "id"),
+    Index("images_by_key", "collection", "key", "outline_count"),
+    Index("images_by_source", "source"),
+)
+
+outlines = Table(
+    "outlines",
+    tables,
+    _image(),
+    Column("number", Integer, primary_key=True),
+    Column("parent", Integer),
+    _required("hole", Boolean),
+    Column("label", BigInteger),
+    _required("centre_x", Double),
+    _required("centre_y", Double),
+    _required("area", Double),
+    _required("perimeter", Double),
+    _required("angle", Integer),
+    _required("signature", LargeBinary),
+    _required("eoac", LargeBinary),
+    _required("curve", LargeBinary),
+)
+
+contents = Table(
+    "contents",
+    tables,
+    _image(),
+    Column("preview", LargeBinary),
+    # What was uploaded, one or the other. A folder's files stay where they are.
+    Column("picture", LargeBinary),
+    Column("polygon", LargeBinary),
+)
+
+rejected_files = Table(
+    "rejected_files",
+    tables,
+    Column("source", Key, ForeignKey("sources.key"), primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("file_stamp", Text),
+    _required("extractor_version", Integer),
+    _required("reason", Text),
+    _required("message", Text),
+)
+
+quantisers = Table(
+    "quantisers",
+    tables,
+    Column("key", Key, primary_key=True),
+    _collection(),
+    _required("outlines_ever_added", BigInteger),
+    _required("centroids", LargeBinary),
+    sqlite_autoincrement=True,
+)
+
+# A segment holds its collection's images with after_key < key <= last_key, as they were when it was built.
+segments = Table(
+    "segments",
+    tables,
+    Column("name", Text, primary_key=True),
+    _collection(),
+    Column("quantiser", Key, ForeignKey("quantisers.key")),
+    _required("after_key", BigInteger),
+    _required("last_key", BigInteger),
+    _required("outline_count", BigInteger),
+    _required("checksum", BigInteger),
+)
+
+# Removed images that a segment or a reader may still hold.
+deletions = Table(
+    "deletions",
+    tables,
+    Column("image", Key, primary_key=True, autoincrement=False),
+    _collection(),
+    _required("outline_count", Integer),
+    _required("generation", BigInteger),
+    Index("deletions_by_generation", "collection", "generation"),
+)
+
+writes = Table(
+    "writes",
+    tables,
+    Column("key", Key, primary_key=True),
+    _required("collection_name", Text),
+    _required("action", Text),
+    _required("target", Text),
+    _required("state", Text),
+    Column("reason", Text),
+    Column("message", Text),
+    _required("queued_at", Double),
+    # JSON: an upsert's metadata; a sync's options, and then its summary.
+    Column("details", Text),
+    Column("picture", LargeBinary),
+    Column("polygon", LargeBinary),
+    Index("writes_by_state", "state", "key"),
+    sqlite_autoincrement=True,
+)

@@ -1,0 +1,1 @@
+"""The one process that changes a store: folder sync, queued writes, and segment upkeep."""

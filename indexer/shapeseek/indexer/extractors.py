@@ -1,0 +1,97 @@
+"""A pool of worker processes that survives any one image."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from itertools import islice
+
+from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.indexer.jobs import Job, Result
+
+# Enough to hide the cost of a hand-over, and few enough that a queued write never waits long behind them.
+JOBS_A_TASK = 16
+TASKS_A_WORKER = 3
+
+
+class Extractors:
+    """Starts its processes at the first job, so that a rescan with no change costs none."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._pool: ProcessPoolExecutor | None = None
+
+    def run(self, jobs: Iterable[Job], count: int) -> Iterator[Result]:
+        """The results of `count` jobs, in order."""
+        waiting = iter(jobs)
+        size = min(JOBS_A_TASK, count // self._workers or 1)
+        running: deque[tuple[list[Job], Future[list[Result]]]] = deque()
+        while True:
+            while len(running) < TASKS_A_WORKER * self._workers and (task := list(islice(waiting, size))):
+                running.append((task, self._submit(task)))
+            if not running:
+                return
+            task, future = running.popleft()
+            try:
+                yield from future.result()
+            except BrokenProcessPool:
+                # Any job under way may have killed the worker, so each gets another try on its own.
+                suspects = task + [job for later, _ in running for job in later]
+                running.clear()
+                yield from map(self._alone, suspects)
+
+    def warm_up(self) -> None:
+        """Raises if workers cannot start at all."""
+        self._submit([]).result()
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+    def _alone(self, job: Job) -> Result:
+        try:
+            return self._submit([job]).result()[0]
+        except BrokenProcessPool:
+            self.warm_up()  # A broken installation is not the image's fault.
+            return ShapeseekError(
+                Reason.EXTRACTION_FAILED, "Reading the image crashed its worker, or took too long."
+            )
+
+    def _submit(self, jobs: list[Job]) -> Future[list[Result]]:
+        if self._pool:
+            try:
+                return self._pool.submit(_extract_all, jobs)
+            except BrokenProcessPool:
+                self.close()
+        # Never a plain fork: this process has threads, and FAISS hangs in a forked child.
+        context = (
+            multiprocessing.get_context("forkserver")
+            if sys.platform == "linux"
+            else multiprocessing.get_context("spawn")
+        )
+        context.set_forkserver_preload(["__main__", __name__, "shapeseek.indexer.worker"])
+        self._pool = ProcessPoolExecutor(self._workers, context, _prepare_worker)
+        return self._pool.submit(_extract_all, jobs)
+
+
+def _prepare_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the indexer's to handle.
+    threading.Thread(target=_exit_with_indexer, daemon=True).start()
+
+
+def _exit_with_indexer() -> None:
+    if indexer := multiprocessing.parent_process():
+        indexer.join()
+        os._exit(1)
+
+
+def _extract_all(jobs: list[Job]) -> list[Result]:
+    from shapeseek.indexer.worker import extract  # Only workers load the decoders and kernels.
+
+    return [extract(job) for job in jobs]

@@ -1,0 +1,26 @@
+"""What the indexer asks of a worker process, and what comes back."""
+
+from dataclasses import dataclass
+
+from shapeseek.errors import ShapeseekError
+from shapeseek.shapes.description import Description
+
+
+@dataclass(frozen=True)
+class Job:
+    """One of a file's path, an uploaded picture, or an uploaded polygon."""
+
+    path: str | None = None
+    picture: bytes | None = None
+    polygon: bytes | None = None
+    known_digest: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Extracted:
+    digest: bytes
+    description: Description | None
+    """None if the content still has its known digest."""
+
+
+Result = Extracted | ShapeseekError

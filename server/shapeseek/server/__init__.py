@@ -1,0 +1,1 @@
+"""The search pipeline and the gRPC service around it."""
