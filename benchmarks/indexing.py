@@ -1,4 +1,4 @@
-"""The CPU time of `shapeseek index`, with its start-up and every process, against DINOv2-small. Linux only."""
+"""The CPU time of `shapeseek index`, start-up and workers included, against DINOv2-small. Linux only."""
 
 import ctypes
 import os

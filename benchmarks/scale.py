@@ -37,7 +37,7 @@ def numpy_seconds_a_pair(query: Bytes, stored: Bytes) -> float:
 
 
 def recall(found: Sequence[Hit], exhaustive: Sequence[Hit]) -> float:
-    """The share of hits as good as the exhaustive tenth: nearer, or as near with at most a step more residual."""
+    """The share of hits as good as the exhaustive tenth: nearer, or as near and within a step's residual."""
     tenth = exhaustive[-1].match
     allowed = (tenth.distance, tenth.residual + STEP_RADIANS + 1e-9)
     return sum((hit.match.distance, hit.match.residual) <= allowed for hit in found) / len(exhaustive)
@@ -71,7 +71,7 @@ def run(settings: Namespace) -> None:
     pair = numpy_seconds_a_pair(outlines["Unseen icons"][0].signature, snapshot.parts[0].batch.signatures)
     baseline = pair * snapshot.outline_count
     print(
-        f"{snapshot.outline_count:,} outlines. NumPy baseline: {1e6 * pair:.1f} us a pair, {baseline:.2f} s a query.\n"
+        f"{snapshot.outline_count:,} outlines. NumPy: {1e6 * pair:.1f} us a pair, {baseline:.2f} s a scan.\n"
     )
 
     headings = ("Exhaustive, ms", "Two-stage, ms", "Two-stage over exhaustive")

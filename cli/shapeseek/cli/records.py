@@ -105,11 +105,8 @@ def get(
             else:
                 origin = f"from the folder {image.source}" if image.source else "uploaded"
                 figures = f"{image.width:g} x {image.height:g}, outlines: {image.outline_count}"
-                print(
-                    plain(
-                        f"{image.id}: {figures}, {origin}, metadata: {json.dumps(image.metadata, ensure_ascii=False)}"
-                    )
-                )
+                fields = json.dumps(image.metadata, ensure_ascii=False)
+                print(plain(f"{image.id}: {figures}, {origin}, metadata: {fields}"))
     raise typer.Exit(failed)
 
 
@@ -147,9 +144,8 @@ def status(
         print_json({**totals, **vars(found), "collections": shown})
         return
     print(f"shapeseek {found.version}, store format {found.format_version}")
-    print(
-        f"Indexer: {'running' if found.indexer_running else 'not running'}; pending writes: {found.pending_writes:,}"
-    )
+    indexer = "running" if found.indexer_running else "not running"
+    print(f"Indexer: {indexer}; pending writes: {found.pending_writes:,}")
     rows = [
         (
             one.name,

@@ -102,11 +102,8 @@ def search(
 def print_hits(name: str, result: "SearchResult") -> None:
     counts = result.candidates
     ranked = "all" if result.exact else f"{counts.wavelet + counts.eoac + counts.scanned:,} of"
-    print(
-        plain(
-            f"{name}: {result.mode} mode, ranked {ranked} {counts.stored:,} outlines in {result.took_ms:.1f} ms"
-        )
-    )
+    work = f"ranked {ranked} {counts.stored:,} outlines in {result.took_ms:.1f} ms"
+    print(plain(f"{name}: {result.mode} mode, {work}"))
     if result.hits:
         rows = [(*_match_cells(hit), f"{hit.outline}{' (hole)' * hit.hole}", hit.id) for hit in result.hits]
         print_table((*MATCH_HEADINGS, "outline", "id"), rows)

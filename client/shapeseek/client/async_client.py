@@ -53,7 +53,7 @@ class AsyncClient:
 
     close = _awaitable(Client.close)
     search = _awaitable(Client.search)
-    search_many = _iterable(Client.search_many)
+    search_many = _iterable(Client.search_many)  # type: ignore[arg-type]  # mypy trips on **options.
     compare = _awaitable(Client.compare)
     inspect = _awaitable(Client.inspect)
     upsert = _awaitable(Client.upsert)

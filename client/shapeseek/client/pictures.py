@@ -53,7 +53,7 @@ def _from_array(array: Any) -> Any:
         or array.dtype.kind not in "buif"
         or not (array.ndim == 2 or array.shape[2:] in [(2,), (3,), (4,)])
     ):
-        message = f"An image array must hold numbers as (rows, columns) or (rows, columns, 1 to 4), not {array.shape}."
+        message = f"An image array must be numbers in rows, columns and up to 4 channels, not {array.shape}."
         raise InvalidInputError("INVALID_ARGUMENT", message)
     if array.dtype.name in ("uint8", "bool") and array.ndim == 2:
         return Image.fromarray(array)

@@ -1,5 +1,6 @@
 """Carry calls to a server."""
 
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 import grpc
@@ -28,7 +29,7 @@ class GrpcTransport:
     def call(self, method: str, request: Any) -> Any:
         try:
             reply = getattr(self._stub, method)(request, timeout=self._timeout)
-            return list(reply) if isinstance(reply, grpc.Call) else reply
+            return list(reply) if isinstance(reply, Iterator) else reply
         except grpc.RpcError as error:
             raise self._explained(error) from None
 

@@ -76,7 +76,7 @@ def natural_start(points: Points) -> float:
     """
     squares = _squared_harmonics(points)
     spacing = 1 / AXIS_GRID
-    heights = _self_convolution(squares, 0.0, spacing, np.int64(AXIS_GRID))
+    heights = _self_convolution(squares, 0.0, spacing, AXIS_GRID)
     best, best_height = 0.0, -1.0
     for i in range(AXIS_GRID):
         before, height, after = heights[i - 1], heights[i], heights[(i + 1) % AXIS_GRID]
@@ -85,12 +85,12 @@ def natural_start(points: Points) -> float:
             for _ in range(3):
                 peak += step * _vertex(before, height, after)
                 step /= 16
-                near = _self_convolution(squares, peak - step, step, np.int64(3))
+                near = _self_convolution(squares, peak - step, step, 3)
                 before, height, after = near[0], near[1], near[2]
             if height > best_height:
                 best, best_height = peak, height
     start = best % 1 / 2
-    ends = resample(points, np.int64(2), start)
+    ends = resample(points, 2, start)
     return start if ends[0, 0] ** 2 + ends[0, 1] ** 2 >= ends[1, 0] ** 2 + ends[1, 1] ** 2 else start + 0.5
 
 
@@ -154,9 +154,10 @@ def _self_convolution(squares: Floats, first: float, step: float, count: int) ->
         for i in range(count):
             real[i] += real_cos * cos[i] + real_sin * sin[i]
             imaginary[i] += imaginary_cos * cos[i] + imaginary_sin * sin[i]
+    heights = np.empty(count)
     for i in range(count):
-        real[i] = real[i] ** 2 + imaginary[i] ** 2
-    return real
+        heights[i] = real[i] ** 2 + imaginary[i] ** 2
+    return heights
 
 
 @helper

@@ -36,7 +36,7 @@ class Outline:
 
     def points(self) -> Points:
         """The kept curve, in the image's pixels."""
-        return self.curve * (self.perimeter / CURVE_UNITS) + np.array(self.centre)
+        return np.asarray(self.curve * (self.perimeter / CURVE_UNITS) + self.centre)
 
 
 @dataclass(frozen=True)

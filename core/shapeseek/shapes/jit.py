@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -13,7 +14,7 @@ import platformdirs
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reassociation lets sums use vector instructions.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_compiler: Any = partial(numba.njit, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 def _cache_folder() -> Path:
@@ -28,7 +29,7 @@ numba.config.CACHE_DIR = str(_cache_folder())  # type: ignore[attr-defined]
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = _compiler(nogil=True, no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -36,5 +37,6 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call; it is cached as a part of them."""
-    inlined = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
-    return cast(Function, inlined(function))
+    return cast(
+        Function, _compiler(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)(function)
+    )

@@ -39,7 +39,7 @@ def _move(heap: Integers, places: Places, source: int, target: int) -> None:
 def offer(heap: Integers, places: Places, key: int, image: int, outline: int, row: int) -> None:
     """Keep this match if it betters its image's, or the worst leader."""
     size = heap[0, 0]
-    place = np.int64(places[image])
+    place = places[image] + 0  # As a full integer.
     if place == 0 and size < len(heap) - 1:
         place = heap[0, 0] = size + 1
         while place > 1 and not _comes_after(heap, place // 2, key, image, outline):

@@ -57,13 +57,15 @@ class Matcher:
         self, query: Outline, ranking: Ranking, max_distance: float = math.inf, min_score: float = 0
     ) -> None:
         self.query = query
-        self.ceiling = ceiling_key(_units(max_distance))
         self._most_dissimilar = _units(-SCORE_SCALE * math.log(min_score) if min_score else math.inf)
+        # Half of the differences reach the median, so the residual is at least half of that distance.
+        farthest = self._most_dissimilar * 2 // 3 if ranking is Ranking.MEDIAN else self._most_dissimilar
+        self.ceiling = ceiling_key(min(_units(max_distance), farthest))
         self._laid_out = both_ways(query.signature)
         self._scan = scan_median if ranking is Ranking.MEDIAN else scan_euclidean
 
     def best(self, columns: Columns, rows: Indices, k: int, ceiling: int) -> Integers:
-        """The k best images among `rows`, unsorted, with keys up to `ceiling`. `leaders` names the columns."""
+        """The k best images among `rows`, unsorted, with keys up to `ceiling`, laid out as leaders."""
         return self._scan(self._laid_out, self.query.angle, *columns, rows, k, ceiling, self._most_dissimilar)
 
     def explain(self, key: int, centre_x: float, centre_y: float, area: float) -> Match:

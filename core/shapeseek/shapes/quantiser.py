@@ -77,7 +77,7 @@ class Quantiser:
 def _likeness(views: Vectors, centroids: Vectors) -> Vectors:
     faiss.omp_set_num_threads(1)  # For this thread alone: whole queries or chunks run side by side instead.
     # Three times as quick as `faiss.knn`, which leaves so few vectors to a plain loop.
-    return faiss.pairwise_distances(views, centroids, faiss.METRIC_INNER_PRODUCT)
+    return np.asarray(faiss.pairwise_distances(views, centroids, faiss.METRIC_INNER_PRODUCT))
 
 
 def _best_views(

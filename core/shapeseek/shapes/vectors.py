@@ -3,14 +3,17 @@
 Arrays must be C-contiguous; nothing here checks bounds.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from shapeseek.shapes.units import ALIGNMENTS, SAMPLES
+
+# Kernels call these without the first parameter, which a type checker cannot follow.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 ROW_BYTES = ALIGNMENTS // 8
 ROW_WORDS = ROW_BYTES // 8

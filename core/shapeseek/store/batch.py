@@ -24,7 +24,7 @@ def _no_rows() -> Indices:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    # One entry for each image, in the order of the ids, so that an image's number breaks ties as its id would.
+    # One entry for each image, in the order of the ids, so that its number breaks ties as its id would.
     keys: Integers
     text_starts: Integers
     """Where each image's id, and then its metadata, start in `text`; and last, the end."""

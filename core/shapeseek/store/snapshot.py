@@ -81,14 +81,15 @@ class Snapshot:
     @cached_property
     def cell_sizes(self) -> dict["Quantiser", list[Integers]]:
         """For each quantiser in use and each channel, the live rows in each cell of all its segments."""
-        sizes: dict[Quantiser, list[Integers]] = {}
-        for part in self.parts:
-            if part.quantiser:
-                before = sizes.get(part.quantiser, [0] * len(part.cell_sizes))
-                sizes[part.quantiser] = [
-                    old + more for old, more in zip(before, part.cell_sizes, strict=True)
-                ]
-        return sizes
+        return {
+            quantiser: [
+                np.sum(sizes, axis=0)
+                for sizes in zip(
+                    *(part.cell_sizes for part in self.parts if part.quantiser is quantiser), strict=True
+                )
+            ]
+            for quantiser in dict.fromkeys(part.quantiser for part in self.parts if part.quantiser)
+        }
 
 
 class Snapshots:

@@ -112,8 +112,8 @@ class FolderSync:
         if missing and not listing.files and not self._folder.allow_empty:
             raise ShapeseekError(
                 Reason.FOLDER_EMPTY,
-                f"{printable(self._folder.path)} had {len(missing):,} images and now has none, as if it were not "
-                "mounted. Nothing was removed; if they are gone for good, index it with --allow-empty.",
+                f"{printable(self._folder.path)} had {len(missing):,} images and now has none. "
+                "In case it is just not mounted, nothing was removed; --allow-empty removes them.",
             )
         with self._catalog.writing() as connection:
             self._summary.removed = images.remove_images(connection, self._collection, missing)

@@ -128,7 +128,7 @@ def index_folders(
     workers: int | None = None,
     progress: Progress = _quietly,
 ) -> None:
-    """Return once the folders and all that was queued are searchable, with a running indexer's help or alone."""
+    """Return once the folders are searchable, whether this process or a running indexer did the work."""
     with ExitStack() as stack:
         try:
             indexer = stack.enter_context(open_indexer(catalog, workers, progress))

@@ -48,7 +48,7 @@ def _apply(
         uploaded_earlier = write.target in owners and owners[write.target] is None
         result = results.get(key)
         if slash and folder in folders and not uploaded_earlier:
-            message = f"The id {write.target!r} belongs to the indexed folder {folder!r}. Change the file there instead."
+            message = f"This id belongs to the indexed folder {folder!r}. Change the file there instead."
             errors[key] = ShapeseekError(Reason.OWNED_BY_FOLDER, message)
         elif isinstance(result, ShapeseekError):
             errors[key] = result

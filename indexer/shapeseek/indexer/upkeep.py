@@ -95,7 +95,7 @@ class Upkeep:
                 self._train(collection)
                 return True
             if span:
-                # While a folder loads, cells from a quantiser that is about to be replaced would be wasted work.
+                # Cells from a quantiser that is about to be replaced would be wasted work.
                 self._build(collection, span, None if wants_training else quantiser)
                 return True
         return False

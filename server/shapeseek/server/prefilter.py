@@ -10,7 +10,7 @@ from shapeseek.shapes.cell_rows import collect_rows
 from shapeseek.shapes.description import Outline
 from shapeseek.store.snapshot import Snapshot
 
-# Times the root of the collection's size: the candidates for ten hits. More hits need the root of as many more.
+# Times the root of the collection's size: the candidates for ten hits. They grow as the root of k.
 CANDIDATES_PER_ROOT = 28
 # The EOAC channel finds few hits that the wavelet channel misses, so it gets few of the candidates.
 CHANNEL_SHARES = (0.97, 0.03)

@@ -61,7 +61,7 @@ def image(stored: StoredImage) -> api.Image:
         width=stored.width,
         height=stored.height,
         outline_count=stored.outline_count,
-        source=stored.source,
+        source=stored.source or "",
         metadata=metadata.to_messages(stored.metadata),
     )
 

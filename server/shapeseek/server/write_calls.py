@@ -65,6 +65,6 @@ class WriteCalls:
         cause = "the indexer is busy" if busy else "no indexer is running: start `shapeseek indexer`"
         return ShapeseekError(
             Reason.WRITE_PENDING,
-            f"The deadline came with {pending} of {len(keys)} writes pending, as {cause}. Each write is kept, and "
-            f"will be applied. Their write ids run from {min(keys)} to {max(keys)}.",
+            f"The deadline came with {pending} of {len(keys)} writes pending, as {cause}. "
+            f"Each write is kept, and will be applied. Their write ids run from {min(keys)} to {max(keys)}.",
         )

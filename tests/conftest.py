@@ -1,0 +1,42 @@
+from types import SimpleNamespace
+from uuid import uuid4
+
+import pytest
+from hypothesis import settings
+
+from shapeseek.client import Client
+from shapeseek.store.catalog import Catalog
+from tests.drawing import write_blobs
+from tests.processes import running
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def catalog(tmp_path):
+    with Catalog(tmp_path / "store", create=True) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """`shapeseek up` on a folder of 40 blobs, which tests must leave as it is."""
+    home = tmp_path_factory.mktemp("service")
+    folder = write_blobs(home / "blobs", range(40))
+    with running("up", folder, "--store", home / "store", "--port", 0) as up:
+        up.wait_for("Ready")
+        yield SimpleNamespace(address=up.address, store=home / "store", folder=folder)
+
+
+@pytest.fixture
+def blobs(service):
+    with Client(service.address) as connected:
+        yield connected
+
+
+@pytest.fixture
+def client(service):
+    """A client of a collection of its own."""
+    with Client(service.address, collection=uuid4().hex) as connected:
+        yield connected
