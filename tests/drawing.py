@@ -15,7 +15,12 @@ def blob(seed, points=200):
     chance = np.random.default_rng(seed)
     turn = np.linspace(0, 2 * np.pi, points, endpoint=False)
     harmonics = np.arange(2, 8)[:, None]
-    ripples = chance.normal(size=(6, 1)) * 0.45 / harmonics * np.cos(harmonics * turn + chance.uniform(0, 7, (6, 1)))
+    ripples = (
+        chance.normal(size=(6, 1))
+        * 0.45
+        / harmonics
+        * np.cos(harmonics * turn + chance.uniform(0, 7, (6, 1)))
+    )
     radius = np.exp(ripples.sum(axis=0))
     return np.column_stack([radius * np.cos(turn), radius * np.sin(turn)])
 

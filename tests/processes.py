@@ -15,7 +15,9 @@ DEADLINE_SECONDS = 90
 
 
 def _environment(variables):
-    return {name: value for name, value in os.environ.items() if not name.startswith("SHAPESEEK_")} | variables
+    return {
+        name: value for name, value in os.environ.items() if not name.startswith("SHAPESEEK_")
+    } | variables
 
 
 def run(*arguments, status=0, cwd=None, **variables):
@@ -68,7 +70,9 @@ class Running:
 @contextmanager
 def running(*arguments):
     with NamedTemporaryFile() as log:
-        process = subprocess.Popen([COMMAND, *map(str, arguments)], stdout=log, stderr=log, env=_environment({}))
+        process = subprocess.Popen(
+            [COMMAND, *map(str, arguments)], stdout=log, stderr=log, env=_environment({})
+        )
         started = Running(process, Path(log.name))
         try:
             yield started

@@ -29,10 +29,15 @@ def test_faint_edges_count_for_nothing():
 
 def test_a_picture_keeps_its_eoac_at_another_size_and_contrast():
     def of(seed, side, contrast):
-        return eoac.picture_eoac((np.asarray(coverage(fitted(blob(seed), side, side / 10), side=side)) * contrast).astype(np.uint8))
+        return eoac.picture_eoac(
+            (np.asarray(coverage(fitted(blob(seed), side, side / 10), side=side)) * contrast).astype(np.uint8)
+        )
 
     original = of(0, 160, 1)
-    assert np.abs(original - of(0, 400, 0.1)).sum() < min(np.abs(original - of(seed, 160, 1)).sum() for seed in range(1, 9)) / 3
+    assert (
+        np.abs(original - of(0, 400, 0.1)).sum()
+        < min(np.abs(original - of(seed, 160, 1)).sum() for seed in range(1, 9)) / 3
+    )
 
 
 @given(st.floats(0, 360), st.booleans())

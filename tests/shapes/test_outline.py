@@ -15,7 +15,9 @@ shapes = st.integers(0, 10_000).map(blob) | st.sampled_from([FLAG, LEFT_ARROW, S
 
 
 def match(first, second, ranking=Ranking.MEDIAN):
-    return compare(describe_outline(checked_polygon(first)), describe_outline(checked_polygon(second)), ranking)
+    return compare(
+        describe_outline(checked_polygon(first)), describe_outline(checked_polygon(second)), ranking
+    )
 
 
 def assert_same_shape(first, second):
@@ -106,7 +108,9 @@ def test_the_kept_curve_lies_on_the_outline():
 
 def test_the_spline_solves_its_least_squares_problem():
     count, knots = spline.FIT_POINTS, spline.KNOTS
-    apart = np.abs((np.arange(count)[:, None] * knots / count - np.arange(knots) + knots / 2) % knots - knots / 2)
+    apart = np.abs(
+        (np.arange(count)[:, None] * knots / count - np.arange(knots) + knots / 2) % knots - knots / 2
+    )
     basis = np.where(apart < 1, 2 / 3 - apart**2 + apart**3 / 2, np.maximum(2 - apart, 0) ** 3 / 6)
     weight = np.sqrt(count / knots) / (2 * np.sin(np.pi * spline.HALVED_HARMONIC / knots))
     steps = weight * (np.eye(knots) - np.roll(np.eye(knots), 1, axis=0))
@@ -134,7 +138,11 @@ def test_a_bad_polygon_is_refused_with_its_cause(coordinates, cause):
     assert caught.value.reason is Reason.INVALID_POLYGON
 
 
-@given(st.lists(st.tuples(st.floats(), st.floats()) | st.tuples(st.integers(-3, 3), st.integers(-3, 3)), max_size=12))
+@given(
+    st.lists(
+        st.tuples(st.floats(), st.floats()) | st.tuples(st.integers(-3, 3), st.integers(-3, 3)), max_size=12
+    )
+)
 def test_any_polygon_is_refused_or_matches_itself(points):
     try:
         outline = describe_outline(checked_polygon(points))
@@ -143,3 +151,11 @@ def test_any_polygon_is_refused_or_matches_itself(points):
     else:
         assert np.isfinite([*outline.eoac, *outline.centre]).all()
         assert compare(outline, outline, Ranking.MEDIAN).score == 1
+
+
+@given(st.integers(0, 1000))
+def test_noise_does_not_make_a_symmetric_shape_match_mirrored_or_turned(seed):
+    noise = np.random.default_rng(seed).normal(0, 0.01, (2, 256, 2))
+    for shape in (LEFT_ARROW, SQUARE, SQUARE * (2, 1)):
+        found = match(*(resample(shape, 256, 0.0) + noise))
+        assert (found.mirrored, found.rotation) == (False, pytest.approx(0, abs=2))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -13,7 +13,19 @@ from tests.shapes import twins
 
 seeds = st.integers(0, 2**32 - 1)
 angles = st.integers(0, twins.TURN - 1)
-any_signatures = arrays(np.uint8, 128) | seeds.map(lambda seed: np.random.default_rng(seed).integers(0, 256, 128, np.uint8))
+any_signatures = arrays(np.uint8, 128) | seeds.map(
+    lambda seed: np.random.default_rng(seed).integers(0, 256, 128, np.uint8)
+)
+
+
+symmetric_signatures = st.builds(
+    lambda signature, period, mirrored: np.resize(
+        np.append(signature[:period], mirror(signature[:period])) if mirrored else signature[:period], 128
+    ),
+    any_signatures,
+    st.sampled_from([1, 4, 16, 64]),
+    st.booleans(),
+)
 
 
 def outline(signature, angle=0):
@@ -31,20 +43,32 @@ def as_twin(distance, residual, mirrored, rotation):
 
 
 def columns_of(signatures, stored_angles, images):
-    parts = np.array(signatures), np.array(stored_angles, np.uint16), np.array(images, np.int32), np.arange(len(images), dtype=np.uint16)
+    parts = (
+        np.array(signatures),
+        np.array(stored_angles, np.uint16),
+        np.array(images, np.int32),
+        np.arange(len(images), dtype=np.uint16),
+    )
     for part in parts:
         part.flags.writeable = False
     return Columns(*parts, max(images) + 1)
 
 
-@given(any_signatures, angles, any_signatures, angles)
+@settings(max_examples=300)
+@given(any_signatures | symmetric_signatures, angles, any_signatures | symmetric_signatures, angles)
 def test_median_of_a_pair_equals_its_twin(query, query_angle, stored, stored_angle):
     found = compare(outline(query, query_angle), outline(stored, stored_angle), Ranking.MEDIAN)
     expected = twins.median_match(query, query_angle, stored, stored_angle)
     assert as_twin(found.distance, found.residual, found.mirrored, found.rotation) == expected
 
 
-@given(seeds, st.integers(1, 30), st.sampled_from([0.1, 1, 8]), st.sampled_from([np.inf, 0, 0.1]), st.sampled_from([0, 0.8]))
+@given(
+    seeds,
+    st.integers(1, 30),
+    st.sampled_from([0.1, 1, 8]),
+    st.sampled_from([np.inf, 0, 0.1]),
+    st.sampled_from([0, 0.8]),
+)
 def test_median_scan_keeps_the_best_outline_of_the_best_images(seed, k, size, max_distance, min_score):
     chance = np.random.default_rng(seed)
     bases = [smooth_signature(chance, size) for _ in range(4)]
@@ -59,13 +83,20 @@ def test_median_scan_keeps_the_best_outline_of_the_best_images(seed, k, size, ma
     best = {}
     for row in sorted(rows):
         match = twins.median_match(bases[0], 0, stored[row], stored_angles[row])
-        in_range = match[0] * UNIT_RADIANS <= max_distance and np.exp(-sum(match[:2]) * UNIT_RADIANS / 0.75) >= min_score
+        in_range = (
+            match[0] * UNIT_RADIANS <= max_distance
+            and np.exp(-sum(match[:2]) * UNIT_RADIANS / 0.75) >= min_score
+        )
         if in_range and (images[row] not in best or match < best[images[row]][0]):
             best[images[row]] = (match, images[row], row)
 
     matcher = Matcher(outline(bases[0]), Ranking.MEDIAN, max_distance, min_score)
-    leaders = sorted(matcher.best(columns_of(stored, stored_angles, images), rows, k, matcher.ceiling).tolist())
-    assert [(as_twin(*unpack_key(key)), image, row) for key, image, _, row in leaders] == sorted(best.values())[:k]
+    leaders = sorted(
+        matcher.best(columns_of(stored, stored_angles, images), rows, k, matcher.ceiling).tolist()
+    )
+    assert [(as_twin(*unpack_key(key)), image, row) for key, image, _, row in leaders] == sorted(
+        best.values()
+    )[:k]
 
 
 @pytest.mark.parametrize(("spoilt", "steps"), [(63, 0), (64, 9)])
@@ -83,12 +114,18 @@ def test_euclidean_scan_equals_its_twin(seed, size, k):
     chance = np.random.default_rng(seed)
     query, *stored = (smooth_signature(chance, size) for _ in range(11))
     matcher = Matcher(outline(query), Ranking.EUCLIDEAN)
-    leaders = matcher.best(columns_of(stored, [0] * 10, list(range(10))), np.arange(10, dtype=np.int32), k, matcher.ceiling)
+    leaders = matcher.best(
+        columns_of(stored, [0] * 10, list(range(10))), np.arange(10, dtype=np.int32), k, matcher.ceiling
+    )
     expected = sorted(twins.euclidean_distance(query, one) * STEP_RADIANS for one in stored)[:k]
-    assert sorted(unpack_key(key)[0] for key in leaders[:, 0].tolist()) == pytest.approx(expected, abs=UNIT_RADIANS)
+    assert sorted(unpack_key(key)[0] for key in leaders[:, 0].tolist()) == pytest.approx(
+        expected, abs=UNIT_RADIANS
+    )
 
 
 @given(any_signatures, any_signatures)
 def test_median_distance_is_symmetric(first, second):
-    there, back = (compare(outline(a), outline(b), Ranking.MEDIAN) for a, b in [(first, second), (second, first)])
+    there, back = (
+        compare(outline(a), outline(b), Ranking.MEDIAN) for a, b in [(first, second), (second, first)]
+    )
     assert (there.distance, there.residual) == (back.distance, back.residual)

@@ -9,7 +9,11 @@ TURN = 1 << 16
 def alignments(signature):
     """(mirrored, shift, values) for every way to lay the query on a stored signature."""
     values = signature.astype(int)
-    return [(mirrored, r, np.roll(-values[::-1] if mirrored else values, -r)) for mirrored in (0, 1) for r in range(N)]
+    return [
+        (mirrored, r, np.roll(-values[::-1] if mirrored else values, -r))
+        for mirrored in (0, 1)
+        for r in range(N)
+    ]
 
 
 def _rotation(mirrored, shift, query_angle, stored_angle):
@@ -25,7 +29,9 @@ def median_match(query, query_angle, stored, stored_angle):
     apart = np.minimum(apart, 256 - apart)
     return min(
         (N * distance, residual, mirrored, *_rotation(mirrored, shift, query_angle, stored_angle))
-        for (mirrored, shift, _), distance, residual in zip(ways, np.sort(apart)[:, N // 2], apart.sum(axis=1), strict=True)
+        for (mirrored, shift, _), distance, residual in zip(
+            ways, np.sort(apart)[:, N // 2], apart.sum(axis=1), strict=True
+        )
     )
 
 
@@ -37,7 +43,10 @@ def euclidean_distance(query, stored):
 
 def eoac(grey, prominent, similar_orientation, similar_amplitude):
     values = grey.astype(int)
-    smoothed_down, smoothed_across = values[:-2] + 2 * values[1:-1] + values[2:], values[:, :-2] + 2 * values[:, 1:-1] + values[:, 2:]
+    smoothed_down, smoothed_across = (
+        values[:-2] + 2 * values[1:-1] + values[2:],
+        values[:, :-2] + 2 * values[:, 1:-1] + values[:, 2:],
+    )
     across, down = smoothed_down[:, 2:] - smoothed_down[:, :-2], smoothed_across[2:] - smoothed_across[:-2]
     rows, columns = np.nonzero(across**2 + down**2 > (4 * prominent) ** 2)
     amplitude = np.minimum(np.hypot(across, down) / 4, 255).astype(int)[rows, columns]

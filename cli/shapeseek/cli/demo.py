@@ -34,7 +34,9 @@ def demo(
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         store = store or Path(stack.enter_context(TemporaryDirectory(prefix="shapeseek-demo-")))
         processes = stack.enter_context(
-            Supervisor(store, port, ["--collection=default", "--name=icons", str(icons)])
+            Supervisor(
+                store, port, ["--collection=default", "--name=icons", *["--json"] * as_json, str(icons)]
+            )
         )
         address = processes.wait_until_ready()
         with Client(address) as client:

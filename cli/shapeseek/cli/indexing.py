@@ -114,6 +114,8 @@ def _run_service(
     from shapeseek.indexer.indexer import open_indexer
     from shapeseek.store.catalog import Catalog
 
+    for folder in folders:
+        folder.checked()
     with (
         supervisor.as_service("indexer", supervised) as ready,
         Catalog(store, create=True) as catalog,

@@ -26,6 +26,8 @@ class Ink:
     """The strength at a shape's edge. It lies between two whole values."""
     ground: int
     """The ground's usual strength."""
+    peak: int
+    """The shapes' usual strength."""
 
 
 def find_ink(picture: Picture) -> Ink:
@@ -40,7 +42,7 @@ def find_ink(picture: Picture) -> Ink:
     ink = _split(picture.pixels if picture.pixels.ndim == 2 else _distance_from_frame(picture.pixels))
     frame = [side > ink.level for side in _sides(ink.strength)]
     if _looks_like_ground(frame) > _looks_like_ground([~side for side in frame]):
-        return Ink(~ink.strength, 255 - ink.level, 255 - ink.ground)
+        return Ink(~ink.strength, 255 - ink.level, 255 - ink.peak, 255 - ink.ground)
     return ink
 
 
@@ -74,7 +76,7 @@ def _split(grey: Bytes) -> Ink:
         cut = int(spread.argmax()) + 1
         low, high = _median(counts[:cut]), cut + _median(counts[cut:])
         if tones == 2 or high - low >= FAINTEST_CONTRAST:
-            return Ink(grey, (low + high) // 2 + 0.5, low)
+            return Ink(grey, (low + high) // 2 + 0.5, low, high)
     raise ShapeseekError(Reason.NO_SHAPE_FOUND, "No shape found: the image is blank, all one colour.")
 
 

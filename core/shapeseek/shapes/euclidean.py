@@ -51,7 +51,7 @@ def scan_euclidean(
                 deviation += abs(SAMPLES * (theirs[i] - doubled[start + np.uint64(i)]) - offset)
             angle = angles[row] + int(offset) * (TURN // STEPS // SAMPLES)
             distance, residual = int(math.sqrt(squared) + 0.5), int(deviation / SAMPLES + 0.5)
-            key = order_key(distance, residual, alignment, query_angle, angle)
+            key = order_key(distance, residual, alignment, query_angle, angle, SAMPLES)
             if key <= worst and dissimilarity(key) <= most_dissimilar:
                 offer(heap, places, key, images[row], outlines[row], row)
                 worst = worst_key(heap, ceiling)

@@ -14,7 +14,7 @@ from shapeseek.shapes.arrays import Bytes, Indices, Integers
 from shapeseek.shapes.jit import helper, kernel
 from shapeseek.shapes.leaders import new_leaders, offer, worst_key
 from shapeseek.shapes.order import DISTANCE_BIT, MAX_UNITS, RESIDUAL_BIT, dissimilarity, order_key
-from shapeseek.shapes.units import SAMPLES, STEPS
+from shapeseek.shapes.units import ALIGNMENTS, SAMPLES, STEPS
 from shapeseek.shapes.vectors import (
     ROW_BYTES,
     ROW_WORDS,
@@ -54,6 +54,7 @@ def scan_median(
     table = np.empty((STEPS, TABLE_WIDTH), np.uint8)
     flat = np.zeros(SAMPLES, np.uint8)
     query_size = total_difference(query, 0, flat, 0)
+    period, distinct = _distinct_alignments(query)
     worst = ceiling
     threshold = min((worst >> DISTANCE_BIT) // SAMPLES, STEPS // 2)
     table_threshold, needless = STEPS, REFILL_AFTER
@@ -66,14 +67,27 @@ def scan_median(
         passed = majority_alignments(table, signatures, at)
         if passed[0] | passed[1] | passed[2] | passed[3] == 0:
             continue
-        # Round outlines tie at every alignment, by the thousand. This bound on the residual spares most.
-        if threshold == 0:
-            least_residual = abs(query_size - total_difference(signatures, at, flat, 0))
-            if least_residual > (worst >> RESIDUAL_BIT & MAX_UNITS):
-                continue
-        key, tests = _best_alignment(query, query_angle, signatures, at, angles[row], passed, threshold)
-        if threshold < table_threshold:
-            needless += tests
+        # Round outlines tie at distance 0, by the thousand. This bound on the residual spares most of them.
+        most_residual = worst >> RESIDUAL_BIT & MAX_UNITS if threshold == 0 else MAX_UNITS
+        if abs(query_size - total_difference(signatures, at, flat, 0)) > most_residual:
+            continue
+        key, distance = ceiling + 1, threshold
+        for word_number in range(ROW_WORDS):
+            word = passed[word_number] & distinct[word_number]
+            while word:
+                byte, bit = divmod(lowest_bit(word), 8)
+                word &= word - 1
+                needless += threshold < table_threshold
+                alignment = bit * ROW_BYTES + word_number * 8 + byte
+                start = alignment + alignment // SAMPLES * SAMPLES
+                residual = total_difference(query, start, signatures, at)
+                if residual > most_residual or count_within(query, start, signatures, at, distance) <= HALF:
+                    continue
+                while distance > 0 and count_within(query, start, signatures, at, distance - 1) > HALF:
+                    distance -= 1
+                key = min(
+                    key, order_key(distance * SAMPLES, residual, alignment, query_angle, angles[row], period)
+                )
         if key <= worst and dissimilarity(key) <= most_dissimilar:
             offer(heap, places, key, images[row], outlines[row], row)
             worst = worst_key(heap, ceiling)
@@ -82,30 +96,18 @@ def scan_median(
 
 
 @helper
-def _best_alignment(
-    query: Bytes,
-    query_angle: int,
-    signatures: Bytes,
-    at: int,
-    angle: int,
-    passed: tuple[int, ...],
-    distance: int,
-) -> tuple[int, int]:
-    """The least key among the passed alignments that are within `distance`, and how many were tried."""
-    best_key, tests = np.iinfo(np.int64).max, 0
-    for word_number in range(ROW_WORDS):
-        word = passed[word_number]
-        while word:
-            byte, bit = divmod(lowest_bit(word), 8)
-            word &= word - 1
-            tests += 1
-            alignment = bit * ROW_BYTES + word_number * 8 + byte
-            start = alignment + alignment // SAMPLES * SAMPLES
-            if count_within(query, start, signatures, at, distance) <= HALF:
-                continue
-            while distance > 0 and count_within(query, start, signatures, at, distance - 1) > HALF:
-                distance -= 1
-            residual = total_difference(query, start, signatures, at)
-            key = order_key(distance * SAMPLES, residual, alignment, query_angle, angle)
-            best_key = min(best_key, key)
-    return best_key, tests
+def _distinct_alignments(query: Bytes) -> tuple[int, Integers]:
+    """The query's period, and a bit for each alignment that its symmetry does not make a repeat."""
+    period = 1
+    while total_difference(query, 0, query, period):
+        period *= 2
+    tried = ALIGNMENTS
+    for shift in range(period):
+        if total_difference(query, 0, query, 2 * SAMPLES + shift) == 0:
+            tried = SAMPLES  # It is its own mirror image, and unmirrored comes first.
+    distinct = np.zeros(ROW_WORDS, np.int64)
+    for alignment in range(tried):
+        if alignment % SAMPLES < period:
+            bit, byte = divmod(alignment, ROW_BYTES)
+            distinct[byte // 8] |= 1 << (byte % 8 * 8 + bit)
+    return period, distinct

@@ -13,14 +13,17 @@ MAX_UNITS = (1 << (DISTANCE_BIT - RESIDUAL_BIT)) - 1
 
 
 @helper
-def order_key(distance: int, residual: int, alignment: int, query_angle: int, stored_angle: int) -> int:
-    """Pack a match. The lowest bit is the rotation's sign."""
+def order_key(
+    distance: int, residual: int, alignment: int, query_angle: int, stored_angle: int, period: int
+) -> int:
+    """Pack a match of a query that repeats every `period` samples. The lowest bit is the rotation's sign."""
     mirrored, shift = divmod(alignment, SAMPLES)
     sample_turn = TURN // SAMPLES
     # Mirroring negates the angles and reverses the samples, which moves the ramp by one sample.
     angle = sample_turn - query_angle if mirrored else query_angle
-    rotation = (stored_angle - angle - shift * sample_turn) % TURN
-    least = 2 * rotation if 2 * rotation <= TURN else 2 * (TURN - rotation) + 1
+    repeat = period * sample_turn
+    rotation = (stored_angle - angle - shift * sample_turn) & (repeat - 1)
+    least = 2 * rotation if 2 * rotation <= repeat else 2 * (repeat - rotation) + 1
     return distance << DISTANCE_BIT | residual << RESIDUAL_BIT | mirrored << MIRRORED_BIT | least
 
 

@@ -8,6 +8,10 @@ from shapeseek.shapes.arrays import Bytes, Floats, Points
 from shapeseek.shapes.jit import helper, kernel
 from shapeseek.shapes.units import SAMPLES, STEP_RADIANS, STEPS, TURN
 
+# The most that snapping to a symmetry may move the angles, as a root mean square and at any one sample.
+SNAP_USUAL = 0.75 * STEP_RADIANS
+SNAP_LARGEST = 2.5 * STEP_RADIANS
+
 
 @kernel
 def turning_angles(samples: Points) -> Floats:
@@ -21,7 +25,31 @@ def turning_angles(samples: Points) -> Floats:
         direction = math.atan2(samples[i, 1] - samples[following, 1], samples[following, 0] - samples[i, 0])
         angles[i] = direction - math.tau * i / SAMPLES
     unwrap_periodic(angles, math.tau)
+    _snap_to_symmetry(angles)
     return angles
+
+
+@helper
+def _snap_to_symmetry(angles: Floats) -> None:
+    """Make a symmetry that only noise spoils exact: about the start, then by a half and a quarter turn.
+
+    Otherwise noise would decide between alignments that ought to tie, and a left arrow could find a right
+    arrow first.
+    """
+    partners = np.empty(SAMPLES)
+    for shift in (0, SAMPLES // 2, SAMPLES // 4):
+        offset = squares = largest = 0.0
+        for i in range(SAMPLES):
+            partners[i] = angles[(i + shift) % SAMPLES] if shift else -angles[SAMPLES - 1 - i]
+            offset += (angles[i] - partners[i]) / SAMPLES
+        for i in range(SAMPLES):
+            change = (partners[i] + offset - angles[i]) / 2
+            squares, largest = squares + change * change / SAMPLES, max(largest, abs(change))
+        if squares <= SNAP_USUAL**2 and largest <= SNAP_LARGEST:
+            for i in range(SAMPLES):
+                angles[i] = (angles[i] + partners[i] + offset) / 2
+        elif shift:
+            return
 
 
 @helper

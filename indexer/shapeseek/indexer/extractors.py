@@ -7,7 +7,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 
@@ -25,6 +25,8 @@ class Extractors:
     def __init__(self, workers: int) -> None:
         self._workers = workers
         self._pool: ProcessPoolExecutor | None = None
+        # Processes start from this thread, where no interrupt can leave one half started.
+        self._starter = ThreadPoolExecutor(1)
 
     def run(self, jobs: Iterable[Job], count: int) -> Iterator[Result]:
         """The results of `count` jobs, in order."""
@@ -50,9 +52,9 @@ class Extractors:
         self._submit([]).result()
 
     def close(self) -> None:
+        self._starter.shutdown()
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
-            self._pool = None
 
     def _alone(self, job: Job) -> Result:
         try:
@@ -64,24 +66,24 @@ class Extractors:
             )
 
     def _submit(self, jobs: list[Job]) -> Future[list[Result]]:
+        return self._starter.submit(self._submit_to_live_pool, jobs).result()
+
+    def _submit_to_live_pool(self, jobs: list[Job]) -> Future[list[Result]]:
         if self._pool:
             try:
                 return self._pool.submit(_extract_all, jobs)
             except BrokenProcessPool:
-                self.close()
+                self._pool.shutdown()
         # Never a plain fork: this process has threads, and FAISS hangs in a forked child.
-        context = (
-            multiprocessing.get_context("forkserver")
-            if sys.platform == "linux"
-            else multiprocessing.get_context("spawn")
-        )
+        context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
         context.set_forkserver_preload(["__main__", __name__, "shapeseek.indexer.worker"])
         self._pool = ProcessPoolExecutor(self._workers, context, _prepare_worker)
+        # New processes inherit this, which leaves Ctrl-C to the indexer.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         return self._pool.submit(_extract_all, jobs)
 
 
 def _prepare_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the indexer's to handle.
     threading.Thread(target=_exit_with_indexer, daemon=True).start()
 
 

@@ -1,0 +1,98 @@
+import os
+import pty
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+from tests.drawing import FLAG, blob, moved, png, write_blobs
+from tests.processes import COMMAND, run, run_json
+
+
+def test_index_lists_bad_files_and_does_the_rest(tmp_path):
+    folder = write_blobs(tmp_path / "art", range(3))
+    (folder / "\x1b[31mbad.png").write_text("text")
+    done = run("index", "art", "nowhere", cwd=tmp_path, status=1)
+    assert "art: 3 added, 1 failed\n  art/\\x1b[31mbad.png: Not an image" in done.stdout
+    assert "nowhere does not exist" in done.stderr
+    assert "art/1.png" in run("search", "art/1.png", "-k", 1, cwd=tmp_path).stdout.splitlines()[2]
+    [status] = run_json("status", cwd=tmp_path)
+    assert (status["images"], status["collections"][0]["failed_files"]) == (3, 1)
+
+
+def test_index_draws_a_bar_with_rate_and_time_left_on_a_terminal(tmp_path):
+    folder = write_blobs(tmp_path / "art", [0])
+    for number in range(1, 1_500):
+        os.link(folder / "0.png", folder / f"{number}.png")
+    ours, theirs = pty.openpty()
+    command = [COMMAND, "index", folder, "--store", tmp_path / "store", "--workers", "1"]
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs, env=environment) as process:
+        os.close(theirs)
+        drawn = b""
+        with suppress(OSError):
+            while more := os.read(ours, 1 << 16):
+                drawn += more
+        assert process.stdout.read() == b"art: 1,500 added\n"
+    os.close(ours)
+    assert all(part in drawn for part in (b"/1,500", b"images/s", b" left"))
+
+
+def test_a_store_and_its_server_give_the_same_lines(service, tmp_path):
+    (tmp_path / "bad.png").touch()
+    queries = [
+        service.folder / "3.png",
+        tmp_path / "bad.png",
+        tmp_path / "missing.png",
+        "--id",
+        "blobs/4.png",
+    ]
+    direct = run_json("search", *queries, "--store", service.store, status=1)
+    served = run_json("search", *queries, status=1, SHAPESEEK_SERVER=service.address)
+    for line in direct + served:
+        assert "error" in line or line.pop("took_ms") == line.pop("timings")["total_ms"]
+    assert direct == served
+    assert [line["query"] for line in direct] == [*map(str, queries[:3]), "blobs/4.png"]
+    assert [line["error"]["reason"] for line in direct[1:3]] == ["EMPTY_IMAGE", "UNREADABLE_FILE"]
+    assert {"id": "blobs/3.png", "distance": 0, "residual": 0, "score": 1}.items() <= direct[0]["hits"][
+        0
+    ].items()
+
+
+def test_compare_and_inspect_need_no_store(tmp_path):
+    (tmp_path / "a.png").write_bytes(png(FLAG))
+    (tmp_path / "b.png").write_bytes(png(moved(FLAG, 90), 296))
+    [compared] = run_json("compare", "a.png", "b.png", cwd=tmp_path)
+    assert (compared["rotation"], compared["scale"]) == (pytest.approx(90, abs=2), pytest.approx(2, rel=0.02))
+    assert compared["euclidean"]["distance"] < 0.05
+    [inspected] = run_json("inspect", "a.png", cwd=tmp_path)
+    [outline] = inspected["outlines"]
+    assert (inspected["image"], inspected["width"], outline["hole"]) == ("a.png", 160, False)
+    assert max(y for _, y in outline["points"]) == pytest.approx(148, abs=1)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.png", "b.png"]
+
+
+def test_add_get_list_and_delete_work_with_no_indexer_running(tmp_path):
+    (tmp_path / "a.png").write_bytes(png(blob(1)))
+    run("add", "a.png", "--id", "one", "--metadata", '{"year": 1998}', "--collection", "logos", cwd=tmp_path)
+    logos = {"cwd": tmp_path, "SHAPESEEK_COLLECTION": "logos"}
+    assert run_json("get", "one", **logos)[0]["metadata"] == {"year": 1998}
+    assert run("list", **logos).stdout == "one\n"
+    run("delete", "one", **logos)
+    assert run("list", **logos).stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["search"], 2, "Give an image"),
+        (["search", "a.png", "-k", "-1"], 2, "-k"),
+        (["search", "a.png", "--store", "a", "--server", "127.0.0.1:1"], 2, "choose one"),
+        (["index", "a", "b", "--name", "c"], 2, "exactly one folder"),
+        (["search", "--id", "a"], 1, "no store"),
+        (["status"], 1, "no store"),
+    ],
+)
+def test_a_mistake_is_explained_and_leaves_nothing_behind(tmp_path, arguments, status, cause):
+    assert cause in run(*arguments, cwd=tmp_path, status=status, NO_COLOR="1", TERM="dumb").stderr
+    assert not any(tmp_path.iterdir())

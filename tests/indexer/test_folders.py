@@ -1,0 +1,158 @@
+import os
+import shutil
+import signal
+import threading
+from multiprocessing import active_children
+
+import pytest
+
+from shapeseek.errors import Reason
+from shapeseek.indexer import folder_sync
+from shapeseek.indexer.extractors import Extractors
+from shapeseek.indexer.folder_sync import Folder
+from shapeseek.indexer.indexer import open_indexer
+from shapeseek.indexer.jobs import Extracted, Job
+from shapeseek.store import folder_files, images
+from shapeseek.store.snapshot import Snapshots
+from tests.drawing import blob, png, write_blobs
+from tests.processes import eventually
+from tests.stocking import described, ids, put, search
+
+
+@pytest.fixture
+def indexer(catalog):
+    with open_indexer(catalog) as opened:
+        yield opened
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_blobs(tmp_path / "art", range(3))
+
+
+def stored(catalog):
+    with catalog.reading() as connection:
+        return [image.id for image in images.list_images(connection, 1, "", 1_000)]
+
+
+def counts(summary):
+    return summary.added, summary.updated, summary.removed, summary.unchanged
+
+
+def test_a_rescan_follows_additions_edits_and_removals(catalog, indexer, folder):
+    assert counts(indexer.sync(Folder(str(folder)))) == (3, 0, 0, 0)
+    generation = catalog.latest_generation()
+    (folder / "0.png").touch()
+    assert counts(indexer.sync(Folder(str(folder)))) == (0, 0, 0, 3)
+    assert catalog.latest_generation() == generation
+
+    write_blobs(folder / "old", [8])
+    (folder / "1.png").write_bytes(png(blob(9)))
+    (folder / "2.png").unlink()
+    assert counts(indexer.sync(Folder(str(folder)))) == (1, 1, 1, 1)
+    assert stored(catalog) == ["art/0.png", "art/1.png", "art/old/8.png"]
+    assert ids(search(Snapshots(catalog), 9))[0] == "art/1.png"
+
+
+def test_bad_files_are_listed_every_time_until_mended(catalog, indexer, folder):
+    indexer.sync(Folder(str(folder)))
+    (folder / "0.png").write_bytes(png(blob(0))[:200])
+    (folder / "empty.JPG").touch()
+    (folder / "link.png").symlink_to("nowhere")
+    (folder / "notes.txt").write_text("not named as an image")
+    for _ in range(2):
+        summary = indexer.sync(Folder(str(folder)))
+        failures = {failure["id"]: failure["reason"] for failure in summary.failures}
+        assert failures == {
+            "art/0.png": "DAMAGED_IMAGE",
+            "art/empty.JPG": "EMPTY_IMAGE",
+            "art/link.png": "UNREADABLE_FILE",
+        }
+        assert (stored(catalog), summary.skipped) == (["art/1.png", "art/2.png"], 1)
+    (folder / "0.png").write_bytes(png(blob(0)))
+    assert len(indexer.sync(Folder(str(folder))).failures) == 2
+
+
+def test_odd_names_hidden_files_loops_and_pipes_do_no_harm(catalog, indexer, folder):
+    for name in ("ロゴ 1.PNG", "._0.png", ".git/x.png"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copy(folder / "0.png", folder / name)
+    (folder / "loop").symlink_to(folder)
+    os.mkfifo(folder / "pipe.png")
+    assert indexer.sync(Folder(str(folder))).failures == []
+    assert stored(catalog) == ["art/0.png", "art/1.png", "art/2.png", "art/ロゴ 1.PNG"]
+
+
+def test_a_missing_or_emptied_folder_removes_nothing_unasked(catalog, indexer, folder):
+    indexer.sync(Folder(str(folder)))
+    shutil.rmtree(folder)
+    assert indexer.sync(Folder(str(folder))).reason is Reason.FOLDER_NOT_FOUND
+    folder.mkdir()
+    assert indexer.sync(Folder(str(folder))).reason is Reason.FOLDER_EMPTY
+    assert len(stored(catalog)) == 3
+    assert indexer.sync(Folder(str(folder), allow_empty=True)).removed == 3
+
+
+def test_a_linked_subfolder_that_is_out_of_reach_keeps_its_images(catalog, indexer, folder, tmp_path):
+    (folder / "remote").symlink_to(write_blobs(tmp_path / "disk", [7]))
+    indexer.sync(Folder(str(folder)))
+    shutil.rmtree(tmp_path / "disk")
+    assert [failure["id"] for failure in indexer.sync(Folder(str(folder))).failures] == ["art/remote"]
+    assert "art/remote/7.png" in stored(catalog)
+
+
+def test_a_name_belongs_to_one_folder(catalog, indexer, folder, tmp_path):
+    other = write_blobs(tmp_path / "elsewhere" / "art", [5])
+    indexer.sync(Folder(str(folder)))
+    for name in (None, "art"):
+        assert indexer.sync(Folder(str(other), name=name)).reason is Reason.FOLDER_NAME_TAKEN
+    assert indexer.sync(Folder(str(other), name="more")).added == 1
+    assert indexer.sync(Folder(str(other))).name == "more"
+    moved = folder.rename(tmp_path / "moved")
+    assert counts(indexer.sync(Folder(str(moved), name="art"))) == (0, 0, 0, 3)
+
+
+def test_a_file_never_replaces_an_upload(catalog, indexer, folder):
+    put(catalog, {"art/0.png": described(30)})
+    assert [failure["reason"] for failure in indexer.sync(Folder(str(folder))).failures] == ["ID_TAKEN"]
+    assert search(Snapshots(catalog), 30).hits[0].match.score == 1
+
+
+def test_a_newer_extractor_redoes_old_files(indexer, folder, monkeypatch):
+    indexer.sync(Folder(str(folder)))
+    monkeypatch.setattr(folder_files, "EXTRACTOR_VERSION", folder_files.EXTRACTOR_VERSION + 1)
+    assert indexer.sync(Folder(str(folder))).updated == 3
+
+
+def test_an_interrupted_sync_resumes(catalog, folder, monkeypatch):
+    def interrupt(_, done, __):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(folder_sync, "FILES_A_COMMIT", 2)
+    with pytest.raises(KeyboardInterrupt), open_indexer(catalog, progress=interrupt) as indexer:
+        indexer.sync(Folder(str(folder)))
+    with open_indexer(catalog) as indexer:
+        assert counts(indexer.sync(Folder(str(folder)))) == (1, 0, 0, 2)
+
+
+def test_an_image_that_kills_its_worker_fails_alone(folder):
+    pipe = folder / "deadly.png"
+    os.mkfifo(pipe)
+
+    def kill_whoever_reads_it():
+        for _ in range(2):  # Among the others, and then on its own.
+            with pipe.open("wb"):
+                [worker] = active_children()
+                os.kill(worker.pid, signal.SIGKILL)
+                eventually(lambda worker=worker: worker not in active_children(), "the worker is gone")
+
+    threading.Thread(target=kill_whoever_reads_it, daemon=True).start()
+    extractors = Extractors(1)
+    try:
+        first, deadly, last = extractors.run(
+            [Job(str(path)) for path in (folder / "0.png", pipe, folder / "1.png")], 3
+        )
+    finally:
+        extractors.close()
+    assert (type(first), deadly.reason, type(last)) == (Extracted, Reason.EXTRACTION_FAILED, Extracted)

@@ -1,0 +1,117 @@
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+
+from shapeseek.indexer import upkeep
+from shapeseek.indexer.planning import Policy
+from shapeseek.indexer.upkeep import Upkeep
+from shapeseek.shapes.matching import Ranking, compare
+from shapeseek.store.catalog import Catalog
+from shapeseek.store.snapshot import Snapshots
+from tests.stocking import described, ids, put, remove, search
+
+TINY = Policy(seal_at=4, bulk_seal_at=8, segment_cap=16, train_at=20)
+some_ids = st.integers(0, 40).map(str)
+
+
+class ChangingStore(RuleBasedStateMachine):
+    """Whatever the history, a reader that followed it and a new one both see just what is stored."""
+
+    def __init__(self):
+        super().__init__()
+        self.folder = TemporaryDirectory()
+        self.catalog = Catalog(Path(self.folder.name), create=True)
+        self.upkeep, self.follower, self.stored = Upkeep(self.catalog, TINY), Snapshots(self.catalog), {}
+
+    def teardown(self):
+        self.catalog.close()
+        self.folder.cleanup()
+
+    @rule(new=st.dictionaries(some_ids, st.integers(0, 12), min_size=1, max_size=20))
+    def upsert(self, new):
+        put(self.catalog, {image_id: described(seed) for image_id, seed in new.items()})
+        self.stored |= new
+
+    @rule(gone=st.sets(some_ids, max_size=15))
+    def delete(self, gone):
+        remove(self.catalog, gone)
+        self.stored = {image_id: seed for image_id, seed in self.stored.items() if image_id not in gone}
+
+    @rule(bulk_loading=st.booleans())
+    def settle(self, bulk_loading):
+        self.upkeep.bulk_loading = bulk_loading
+        self.upkeep.settle()
+        held = Snapshots(self.catalog).current("default").segments
+        assert len(list(self.catalog.segment_folder.iterdir())) == len(held)
+        assert all(segment.outline_count <= TINY.segment_cap for segment in held)
+
+    @rule(k=st.integers(1, 50))
+    def follower_looks(self, k):
+        assert ids(search(self.follower, 0, k=k, exact=True)) == self.expected()[:k]
+
+    @invariant()
+    def a_new_reader_agrees(self):
+        assert ids(search(Snapshots(self.catalog), 0, k=50)) == self.expected()
+
+    def expected(self):
+        def order(image_id):
+            match = compare(
+                described(0).outlines[0], described(self.stored[image_id]).outlines[0], Ranking.MEDIAN
+            )
+            return match.distance, match.residual, match.mirrored, abs(match.rotation), image_id
+
+        return sorted(self.stored, key=order)
+
+
+TestChangingStore = ChangingStore.TestCase
+TestChangingStore.settings = settings(max_examples=25, stateful_step_count=30)
+
+
+def test_changes_made_while_a_segment_is_built_are_kept(catalog, monkeypatch):
+    put(catalog, {str(seed): described(seed) for seed in range(12)})
+    write_segment = upkeep.write_segment
+
+    def write_after_changes(path, batch):
+        monkeypatch.undo()
+        remove(catalog, ["1"])
+        put(catalog, {"2": described(50)})
+        return write_segment(path, batch)
+
+    monkeypatch.setattr(upkeep, "write_segment", write_after_changes)
+    Upkeep(catalog, TINY).settle()
+    found = search(Snapshots(catalog), 50, k=99)
+    assert (ids(found)[0], found.hits[0].match.score) == ("2", 1)
+    assert sorted(ids(found)) == sorted(str(seed) for seed in range(12) if seed != 1)
+
+
+def test_many_small_writes_leave_few_segments(catalog):
+    keeper = Upkeep(catalog, Policy(seal_at=4))
+    for round_number in range(40):
+        put(catalog, {f"{round_number}-{seed}": described(seed) for seed in range(4)})
+        keeper.settle()
+    assert 1 <= len(Snapshots(catalog).current("default").segments) <= 4
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        Path.unlink,
+        lambda path: path.write_bytes(path.read_bytes()[:500]),
+        lambda path: path.write_bytes(path.read_bytes()[::-1]),
+    ],
+)
+def test_a_damaged_segment_loses_nothing_and_is_rebuilt(catalog, damage):
+    put(catalog, {str(seed): described(seed) for seed in range(10)})
+    Upkeep(catalog, TINY).settle()
+    expected = search(Snapshots(catalog), 3).hits
+    [damaged] = catalog.segment_folder.iterdir()
+    damage(damaged)
+    assert search(Snapshots(catalog), 3).hits == expected
+    Upkeep(catalog, TINY).settle()
+    [rebuilt] = catalog.segment_folder.iterdir()
+    assert rebuilt != damaged
+    assert search(Snapshots(catalog), 3).hits == expected

@@ -1,0 +1,63 @@
+from statistics import mean
+
+import pytest
+
+from shapeseek.indexer.planning import Policy
+from shapeseek.indexer.upkeep import Upkeep
+from shapeseek.store.catalog import Catalog
+from shapeseek.store.snapshot import Snapshots
+from tests.stocking import described, ids, put, remove, search
+
+SIZE = 16_000
+UNSEEN = range(SIZE, SIZE + 40)
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    with Catalog(tmp_path_factory.mktemp("large"), create=True) as catalog:
+        put(catalog, {str(seed): described(seed) for seed in range(SIZE)})
+        Upkeep(catalog, Policy(segment_cap=8_000, train_at=1_000)).settle()
+        yield catalog, Snapshots(catalog)
+
+
+def test_two_stages_find_most_of_what_a_scan_finds_among_few_candidates(large):
+    _, snapshots = large
+    pairs = [(search(snapshots, seed), search(snapshots, seed, exact=True)) for seed in UNSEEN]
+    assert mean(len(set(ids(staged)) & set(ids(exact))) for staged, exact in pairs) >= 9
+    for staged, exact in pairs:
+        assert staged.candidates.wavelet > staged.candidates.eoac > 0
+        assert staged.candidates.wavelet + staged.candidates.eoac + staged.candidates.scanned < SIZE / 3
+        assert (exact.candidates.exact, exact.candidates.scanned) == (
+            True,
+            snapshots.current("default").outline_count,
+        )
+
+
+def test_a_stored_shape_always_finds_itself(large):
+    assert all(ids(search(large[1], seed, k=1)) == [str(seed)] for seed in range(0, SIZE, 160))
+
+
+def test_a_range_that_is_not_full_is_exact(large):
+    _, snapshots = large
+    options = {
+        "k": 10,
+        "is_range": True,
+        "max_distance": search(snapshots, SIZE, exact=True).hits[0].match.distance,
+    }
+    assert search(snapshots, SIZE, **options).hits == search(snapshots, SIZE, exact=True, **options).hits
+
+
+def test_deletions_and_fresh_rows_count_inside_the_prefilter(large):
+    catalog, snapshots = large
+    seed = UNSEEN[-1] + 1
+    nearest = ids(search(snapshots, seed, k=30, exact=True))
+    remove(catalog, nearest)
+    put(catalog, {"fresh": described(seed)})
+    try:
+        found = search(snapshots, seed)
+        assert not found.candidates.exact
+        assert (ids(found)[0], len(found.hits), found.candidates.scanned) == ("fresh", 10, 1)
+        assert not set(ids(found)) & set(nearest)
+    finally:
+        remove(catalog, ["fresh"])
+        put(catalog, {image_id: described(int(image_id)) for image_id in nearest})

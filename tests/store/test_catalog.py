@@ -1,0 +1,49 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.store import schema
+from shapeseek.store.catalog import CATALOG_FILE, Catalog, advance_generation, generation
+
+
+def test_the_migrations_lead_to_the_schema(catalog):
+    with catalog.reading() as connection:
+        context = MigrationContext.configure(connection)
+        assert compare_metadata(context, schema.tables) == []
+        assert context.get_current_revision() == str(schema.FORMAT_VERSION)
+
+
+def test_a_newer_format_is_refused_untouched(tmp_path):
+    Catalog(tmp_path, create=True).close()
+    with closing(sqlite3.connect(tmp_path / CATALOG_FILE)) as connection, connection:
+        connection.execute("UPDATE store SET format_version = format_version + 1")
+    before = (tmp_path / CATALOG_FILE).read_bytes()
+    with pytest.raises(ShapeseekError, match="Upgrade shapeseek") as caught:
+        Catalog(tmp_path)
+    assert caught.value.reason is Reason.STORE_TOO_NEW
+    assert (tmp_path / CATALOG_FILE).read_bytes() == before
+
+
+def test_a_file_that_is_no_catalog_is_named(tmp_path):
+    (tmp_path / CATALOG_FILE).write_text("something else entirely, and long enough to hold a header" * 9)
+    with pytest.raises(ShapeseekError, match="not a database"):
+        Catalog(tmp_path)
+
+
+def test_a_reader_keeps_its_moment_while_a_writer_commits(catalog):
+    with catalog.reading() as reader:
+        before = generation(reader)
+        with catalog.writing() as writer:
+            advance_generation(writer)
+        assert (generation(reader), catalog.latest_generation()) == (before, before + 1)
+
+
+def test_a_transaction_that_fails_changes_nothing(catalog):
+    with pytest.raises(KeyError), catalog.writing() as connection:
+        advance_generation(connection)
+        raise KeyError
+    assert catalog.latest_generation() == 0
