@@ -1,4 +1,4 @@
-"""The limits on input. Each is far above real use, and listed in docs/reference.md."""
+"""The limits on input. Each is far above real use, and listed in docs/api.md."""
 
 from shapeseek.errors import Reason, ShapeseekError
 
