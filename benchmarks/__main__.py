@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-NAMES = ("accuracy", "indexing", "scale")
+NAMES = ("accuracy", "outlining", "edges", "indexing", "scale")
 
 
 def main() -> None:

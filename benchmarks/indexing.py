@@ -14,6 +14,7 @@ from benchmarks.harness import labelled_files, print_table, shapeseek
 
 PR_SET_CHILD_SUBREAPER = 36
 PEER_SAMPLE = 50
+PHOTO_COPIES = 9
 
 
 def _children_seconds() -> float:
@@ -37,15 +38,24 @@ def run(settings: Namespace) -> None:
     # The workers' parent outlives the command by a moment; adopting it is the only way to count their time.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _index(settings.data / "kimia99")  # The kernels are compiled once for each installation.
-    files = labelled_files(settings.data / "mpeg7")
-    cpu, wall = _index(settings.data / "mpeg7")
-    rows = [("shapeseek index", f"{1000 * cpu / len(files):.2f}", f"{len(files) / wall:.0f} images/s")]
-    if settings.peer_python:
-        command = [
-            settings.peer_python,
-            Path(__file__).with_name("dinov2.py"),
-            *files[:: len(files) // PEER_SAMPLE],
-        ]
-        peer = float(subprocess.check_output(command))
-        rows.append(("DINOv2-small", f"{1000 * peer:.0f}", f"{peer * len(files) / cpu:.0f} times as much"))
-    print_table(("MPEG-7", "CPU ms an image", ""), rows)
+    rows = []
+    # Start-up would outweigh eth80's 160 photos, so each is indexed under several names.
+    with TemporaryDirectory() as copies:
+        for number in range(PHOTO_COPIES):
+            Path(copies, str(number)).symlink_to((settings.data / "eth80" / "images").resolve())
+        for name, folder, files in (
+            ("mpeg7", settings.data / "mpeg7", labelled_files(settings.data / "mpeg7")),
+            ("eth80", Path(copies), PHOTO_COPIES * labelled_files(settings.data / "eth80" / "images")),
+        ):
+            cpu, wall = _index(folder)
+            row = [name, f"{len(files) / wall:.0f}", f"{1000 * cpu / len(files):.2f}", "", ""]
+            if settings.peer_python:
+                sample = files[:: len(files) // PEER_SAMPLE]
+                peer = float(
+                    subprocess.check_output(
+                        [settings.peer_python, Path(__file__).with_name("dinov2.py"), *sample]
+                    )
+                )
+                row[3:] = f"{1000 * peer:.0f}", f"{peer * len(files) / cpu:.0f}x"
+            rows.append(row)
+    print_table(("Set", "Images a second", "CPU ms an image", "DINOv2-small", "Ratio"), rows)

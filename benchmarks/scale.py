@@ -11,13 +11,14 @@ import numpy as np
 from benchmarks.harness import print_table, server
 from benchmarks.icons import build_store, query_families, shuffled_icons
 from shapeseek.server import pipeline
-from shapeseek.server.pipeline import Hit, Options
+from shapeseek.server.modes import Hit, ObjectMode, Options
 from shapeseek.shapes.arrays import Bytes
 from shapeseek.shapes.matching import Ranking
 from shapeseek.shapes.outline import describe_outline
 from shapeseek.shapes.signature import mirror
 from shapeseek.shapes.units import SAMPLES, STEP_RADIANS
 from shapeseek.store.catalog import Catalog
+from shapeseek.store.parts import RowKind
 from shapeseek.store.snapshot import Snapshot, Snapshots
 
 BASELINE_PAIRS = 20_000
@@ -69,10 +70,9 @@ def run(settings: Namespace) -> None:
         name: [describe_outline(points) for points in polygons] for name, polygons in families.items()
     }
     pair = numpy_seconds_a_pair(outlines["Unseen icons"][0].signature, snapshot.parts[0].batch.signatures)
-    baseline = pair * snapshot.outline_count
-    print(
-        f"{snapshot.outline_count:,} outlines. NumPy: {1e6 * pair:.1f} us a pair, {baseline:.2f} s a scan.\n"
-    )
+    size = snapshot.sizes[RowKind.OUTLINE]
+    baseline = pair * size
+    print(f"{size:,} outlines. NumPy: {1e6 * pair:.1f} us a pair, {baseline:.2f} s a scan.\n")
 
     headings = ("Exhaustive, ms", "Two-stage, ms", "Two-stage over exhaustive")
     print_table(
@@ -92,7 +92,8 @@ def run(settings: Namespace) -> None:
 
 def _measure(snapshot: Snapshot, queries: Sequence[Any], baseline: float) -> tuple[str, ...]:
     def search(query: Any, exact: bool, ranking: Ranking = Ranking.MEDIAN) -> pipeline.Found:
-        return pipeline.search(snapshot, query, Options(exact=exact, ranking=ranking))
+        options = Options(exact=exact, ranking=ranking)
+        return pipeline.search(snapshot, ObjectMode(query, options), options)
 
     truths, exhaustive = timed(search, queries, True)
     results, staged = timed(search, queries, False)

@@ -80,3 +80,18 @@ def write_blobs(folder, seeds):
     for seed in seeds:
         (folder / f"{seed}.png").write_bytes(png(blob(seed)))
     return folder
+
+
+def scene(seed, size=(240, 180)):
+    """A stand-in for a cluttered photograph: many shaded, overlapping shapes."""
+    chance = np.random.default_rng(seed)
+    image = Image.new("RGB", size, "grey")
+    for _ in range(90):
+        points = moved(
+            star(chance.integers(2, 5), chance.uniform(0.2, 1)),
+            chance.uniform(0, 360),
+            chance.uniform(8, 50),
+            chance.uniform(0, size),
+        )
+        ImageDraw.Draw(image).polygon(points.ravel().tolist(), tuple(chance.integers(0, 256, 3).tolist()))
+    return Image.fromarray(chance.normal(np.asarray(image), 4).clip(0, 255).astype(np.uint8))

@@ -4,6 +4,7 @@ from functools import cache
 
 from shapeseek.images.figure import figure_of_polygon
 from shapeseek.server import pipeline
+from shapeseek.server.modes import ObjectMode, Options
 from shapeseek.store import images
 from shapeseek.store.collections import ensure_collection
 from tests.drawing import blob
@@ -26,8 +27,9 @@ def remove(catalog, ids):
 
 
 def search(snapshots, seed, **options):
+    chosen = Options(**options)
     return pipeline.search(
-        snapshots.current("default"), described(seed).outlines[0], pipeline.Options(**options)
+        snapshots.current("default"), ObjectMode(described(seed).outlines[0], chosen), chosen
     )
 
 

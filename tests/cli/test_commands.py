@@ -96,3 +96,14 @@ def test_add_get_list_and_delete_work_with_no_indexer_running(tmp_path):
 def test_a_mistake_is_explained_and_leaves_nothing_behind(tmp_path, arguments, status, cause):
     assert cause in run(*arguments, cwd=tmp_path, status=status, NO_COLOR="1", TERM="dumb").stderr
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", ["inspect", "compare"])
+def test_a_plot_is_drawn_but_never_over_an_input(tmp_path, command):
+    names = [r"$\frac$ 図.png", "b.png"]
+    for name, shape in zip(names, (FLAG, blob(1)), strict=True):
+        (tmp_path / name).write_bytes(png(shape))
+    assert run(command, *names, "--plot", "plot.svg", cwd=tmp_path).stderr.count("Warning") == 0
+    assert all(title in (tmp_path / "plot.svg").read_text() for title in ("Turning angles", "EOAC", "b.png"))
+    run(command, *names, "--plot", "b.png", cwd=tmp_path, status=2)
+    assert (tmp_path / "b.png").read_bytes() == png(blob(1))

@@ -1,75 +1,27 @@
+import io
+
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps, TiffImagePlugin
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.images.figure import figure_of_image, figure_of_polygon
 from shapeseek.shapes.matching import Ranking, compare
 from shapeseek.shapes.tracing import trace_boundaries
-from tests.drawing import SQUARE, blob, coverage, disc, encoded, fitted, star, svg, svg_polygon
+from tests.drawing import FLAG, SQUARE, blob, coverage, disc, encoded, fitted, star, svg
+from tests.images.variants import variants
 
-SHAPE = fitted(blob(3))
-WHITE_ON_BLACK = coverage(SHAPE)
-
-
-def on_transparent(colour):
-    image = Image.new("RGBA", WHITE_ON_BLACK.size, colour)
-    image.putalpha(WHITE_ON_BLACK)
-    return image
-
-
-def tight(image):
-    return image.crop(WHITE_ON_BLACK.point(lambda value: 255 * (value > 200)).getbbox())
-
-
-VARIANTS = {
-    "white on black": encoded(WHITE_ON_BLACK),
-    "black on white": encoded(ImageOps.invert(WHITE_ON_BLACK)),
-    "black on transparent": encoded(on_transparent("black")),
-    "white on transparent": encoded(on_transparent("white")),
-    "opaque alpha": encoded(ImageOps.invert(WHITE_ON_BLACK).convert("RGBA")),
-    "equal brightness": encoded(ImageOps.colorize(WHITE_ON_BLACK, (200, 60, 60), (40, 141, 60))),
-    "zero and one": encoded(WHITE_ON_BLACK.point(lambda value: value > 127)),
-    "one bit": encoded(WHITE_ON_BLACK.convert("1", dither=Image.Dither.NONE)),
-    "sixteen bits": encoded(Image.fromarray(np.asarray(WHITE_ON_BLACK).astype(np.uint16) * 100 + 3000)),
-    "floats": encoded(Image.fromarray(np.asarray(WHITE_ON_BLACK).astype(np.float32) / 255), "TIFF"),
-    "jpeg": encoded(ImageOps.invert(WHITE_ON_BLACK), "JPEG", quality=60),
-    "cmyk": encoded(WHITE_ON_BLACK.convert("CMYK"), "JPEG"),
-    "gif": encoded(on_transparent("red"), "GIF"),
-    "webp": encoded(on_transparent("blue"), "WEBP"),
-    "cropped tight": encoded(tight(WHITE_ON_BLACK)),
-    "cropped tight, inverted": encoded(tight(ImageOps.invert(WHITE_ON_BLACK))),
-    "svg": svg(svg_polygon(SHAPE)),
-    "white svg": svg(svg_polygon(SHAPE, 'fill="white"')),
-    "svg with a ground": svg(
-        '<rect width="160" height="160" fill="#246"/>' + svg_polygon(SHAPE, 'fill="gold"')
-    ),
-    "svg in utf-16": svg(svg_polygon(SHAPE)).decode().encode("utf-16"),
-    "svg with a byte order mark": b"\xef\xbb\xbf<?xml version='1.0'?>\r\n" + svg(svg_polygon(SHAPE)),
-}
-
-
-@pytest.mark.parametrize("variant", VARIANTS)
-def test_a_shape_has_the_same_outline_however_it_is_saved(variant):
-    figure = figure_of_image(VARIANTS[variant])
-    found = compare(figure.outline(0), figure_of_polygon(SHAPE).outline(0), Ranking.MEDIAN)
-    assert len(figure.boundaries) == 1
-    assert found.score > 0.9
-    assert (found.scale, found.rotation, found.mirrored) == (
-        pytest.approx(1, abs=0.03),
-        pytest.approx(0, abs=3),
-        False,
-    )
+VARIANTS = variants(blob(3))
 
 
 def test_objects_and_holes_come_largest_first_with_their_parents():
     ring, hole, core, apart = disc() * 50 + 60, SQUARE * 5 + 35, star() * 18 + 60, SQUARE * 3 + 120
     figure = figure_of_image(encoded(coverage(ring, hole, core, apart)))
-    assert [(one.hole, one.parent) for one in figure.boundaries] == [
+    assert [(one.hole, one.parent) for one in figure.describe().outlines] == [
         (False, None),
         (True, 0),
         (False, None),
@@ -140,7 +92,7 @@ def test_an_svg_that_fills_its_page_is_a_rectangle():
 )
 def test_an_svg_cannot_read_another_file(tmp_path, markup):
     (tmp_path / "private.png").write_bytes(VARIANTS["black on transparent"])
-    with pytest.raises(ShapeseekError, match="blank"):
+    with pytest.raises(ShapeseekError, match=r"blank|pictures of its own"):
         figure_of_image(svg(markup.format(path=tmp_path / "private.png")))
 
 
@@ -155,16 +107,19 @@ NOISE = np.random.default_rng(0).normal(240, 2, (80, 80)).astype(np.uint8)
         (b"<!DOCTYPE html><html><p>Not found</html>", Reason.NOT_AN_IMAGE, "not SVG"),
         (VARIANTS["white on black"][:300], Reason.DAMAGED_IMAGE, "truncated"),
         (VARIANTS["white on black"][:20], Reason.DAMAGED_IMAGE, "truncated"),
-        (VARIANTS["jpeg"][:-400], Reason.DAMAGED_IMAGE, "truncated"),
+        (VARIANTS["cmyk"][:-400], Reason.DAMAGED_IMAGE, "truncated"),
         (VARIANTS["svg"][:-20], Reason.DAMAGED_IMAGE, "truncated"),
         (encoded(Image.new("RGB", (50, 50), "white")), Reason.NO_SHAPE_FOUND, "blank"),
         (encoded(Image.new("RGBA", (50, 50))), Reason.NO_SHAPE_FOUND, "blank"),
         (encoded(Image.new("L", (1, 1))), Reason.NO_SHAPE_FOUND, "blank"),
         (encoded(Image.fromarray(NOISE)), Reason.NO_SHAPE_FOUND, "blank"),
+        (encoded(Image.linear_gradient("L")), Reason.NO_SHAPE_FOUND, "blank"),
+        (
+            VARIANTS["jpeg"].replace(b"\xff\xc0\0\x0b\x08", b"\xff\xc1\0\x0b\x0c"),
+            Reason.UNSUPPORTED_IMAGE,
+            "12-bit JPEG",
+        ),
         (svg(""), Reason.NO_SHAPE_FOUND, "blank"),
-        (svg("<g>" * 300 + "</g>" * 300), Reason.LIMIT_EXCEEDED, "nesting"),
-        (b"P5 20000 10000 255\n", Reason.LIMIT_EXCEEDED, "pixels"),
-        (b"P5 90000 90000 255\n", Reason.LIMIT_EXCEEDED, "pixels"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -182,7 +137,7 @@ def test_a_corrupted_file_is_read_or_refused(variant, seed):
     try:
         assert figure_of_image(bytes(content)).describe().preview
     except ShapeseekError as error:
-        assert error.message
+        assert error.reason is not Reason.EXTRACTION_FAILED
 
 
 @given(arrays(np.bool_, array_shapes(min_dims=2, max_dims=2, max_side=12)))
@@ -196,3 +151,52 @@ def test_tracing_finds_each_region_and_hole_once(mask):
         (parent == -1 and area > 0) or areas[parent] * area < 0
         for parent, area in zip(parents, areas, strict=True)
     )
+
+
+@pytest.mark.parametrize("ground", ["white", (0, 0, 0, 0)])
+def test_a_logo_of_several_colours_keeps_its_inner_regions(ground):
+    logo = Image.new("RGBA", (256, 256), ground)
+    logo.paste("navy", mask=coverage(disc() * 110 + 128, side=256))
+    logo.paste("gold", mask=coverage(star() * 55 + (105, 120), side=256))
+    logo.paste("red", mask=coverage(FLAG * 5 + (165, 110), side=256))
+    figure = figure_of_image(encoded(logo))
+    assert [figure.outline(number).parent for number in range(len(figure.boundaries))] == [None, 0, 0]
+    for number, shape in enumerate([disc(), star(), FLAG]):
+        assert (
+            compare(figure.outline(number), figure_of_polygon(shape).outline(0), Ranking.MEDIAN).score > 0.85
+        )
+
+
+@pytest.mark.parametrize("radius", [0, 30])
+def test_a_plate_or_a_thick_box_is_no_border(radius):
+    plate = Image.new("L", (256, 256), 255)
+    ImageDraw.Draw(plate).rounded_rectangle(
+        (14, 14, 241, 241) if radius == 0 else (4, 4, 251, 251), radius, fill=0
+    )
+    plate.paste(255, mask=coverage(star() * 60 + 128, side=256))
+    assert [boundary.hole for boundary in figure_of_image(encoded(plate)).boundaries] == [False, True]
+
+
+def test_a_region_picks_an_object_a_hole_or_a_piece():
+    image = encoded(coverage(SQUARE * 9 + 10, star() * 30 + 55, disc() * 22 + 130))
+    assert figure_of_image(image, region=(100, 100, 99, 99)).outline(0).centre == pytest.approx(
+        (130, 130), abs=0.5
+    )
+    assert figure_of_image(image, region=(24, 24, 62, 58)).outline(0).hole
+    assert figure_of_image(image, region=(0, 0, 20, 120)).outline(0).area == pytest.approx(900, rel=0.03)
+    with pytest.raises(ShapeseekError, match="no part of the image, which is 160 x 160"):
+        figure_of_image(image, region=(200, 0, 10, 10))
+
+
+def test_each_page_of_a_tiff_has_its_own_orientation():
+    page, buffer = coverage(fitted(FLAG)).crop((0, 0, 160, 120)), io.BytesIO()
+    with TiffImagePlugin.AppendingTiffWriter(buffer) as pages:
+        for stored, orientation in (
+            (page.transpose(Image.Transpose.ROTATE_90), 6),
+            (page, 1),
+            (page.rotate(180), 3),
+        ):
+            stored.save(pages, "TIFF", tiffinfo={0x0112: orientation})
+            pages.newFrame()
+    first, *others = figure_of_image(buffer.getvalue()).boundaries
+    assert [np.array_equal(first.points, other.points) for other in others] == [True, True]

@@ -47,7 +47,7 @@ class ChangingStore(RuleBasedStateMachine):
         self.upkeep.settle()
         held = Snapshots(self.catalog).current("default").segments
         assert len(list(self.catalog.segment_folder.iterdir())) == len(held)
-        assert all(segment.outline_count <= TINY.segment_cap for segment in held)
+        assert all(segment.row_count <= TINY.segment_cap for segment in held)
 
     @rule(k=st.integers(1, 50))
     def follower_looks(self, k):

@@ -29,7 +29,7 @@ def test_two_stages_find_most_of_what_a_scan_finds_among_few_candidates(large):
         assert staged.candidates.wavelet + staged.candidates.eoac + staged.candidates.scanned < SIZE / 3
         assert (exact.candidates.exact, exact.candidates.scanned) == (
             True,
-            snapshots.current("default").outline_count,
+            SIZE,
         )
 
 

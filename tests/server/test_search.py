@@ -88,6 +88,12 @@ def test_compare_explains_a_hit(blobs):
     hit = blobs.search(polygon=FLAG).hits[3]
     explained = blobs.compare(Query(polygon=FLAG), Query(id=hit.id))
     assert vars(explained.median).items() <= vars(hit).items()
+    apart = (
+        np.abs((np.subtract(explained.first_signature, explained.second_signature) + 128) % 256 - 128)
+        * np.pi
+        / 128
+    )
+    assert (np.sort(apart)[64], apart.mean()) == pytest.approx((hit.distance, hit.residual))
     assert explained.euclidean.distance > 0
 
 

@@ -29,7 +29,7 @@ def test_faint_edges_count_for_nothing():
 
 def test_a_picture_keeps_its_eoac_at_another_size_and_contrast():
     def of(seed, side, contrast):
-        return eoac.picture_eoac(
+        return 1.0 * eoac.picture_eoac(
             (np.asarray(coverage(fitted(blob(seed), side, side / 10), side=side)) * contrast).astype(np.uint8)
         )
 

@@ -13,6 +13,7 @@ from shapeseek.cli.options import (
     Collection,
     Json,
     Name,
+    ReadAs,
     Store,
     Supervised,
     WatchedFolders,
@@ -61,19 +62,20 @@ class Reporter:
 
 
 def folders_for(
-    paths: Sequence[Path], collection: str, name: str | None, allow_empty: bool = False
+    paths: Sequence[Path], collection: str, name: str | None, read_as: str | None, allow_empty: bool = False
 ) -> list["Folder"]:
     from shapeseek.indexer.folder_sync import Folder
 
     if name is not None and len(paths) != 1:
         raise typer.BadParameter("--name needs exactly one folder.")
-    return [Folder(str(path), collection, name, allow_empty) for path in paths]
+    return [Folder(str(path), collection, name, allow_empty, read_as) for path in paths]
 
 
 def index(
     paths: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Folders of images.")],
     watch: Annotated[bool, typer.Option("--watch", help="Keep following the folders.")] = False,
     name: Name = None,
+    read_as: ReadAs = None,
     allow_empty: Annotated[
         bool, typer.Option("--allow-empty", help="Let an emptied folder remove all its images.")
     ] = False,
@@ -86,7 +88,7 @@ def index(
     from shapeseek.indexer.indexer import index_folders
     from shapeseek.store.catalog import Catalog
 
-    folders, report = folders_for(paths, collection, name, allow_empty), Reporter(as_json)
+    folders, report = folders_for(paths, collection, name, read_as, allow_empty), Reporter(as_json)
     if watch:
         return _run_service(store, folders, workers, report, supervised=False)
     start_logging("indexer")
@@ -98,6 +100,7 @@ def index(
 def indexer(
     paths: WatchedFolders = None,
     name: Name = None,
+    read_as: ReadAs = None,
     workers: Workers = None,
     store: Store = DEFAULT_STORE,
     collection: Collection = "default",
@@ -105,7 +108,9 @@ def indexer(
     supervised: Supervised = False,
 ) -> None:
     """Run the indexer: apply the API's writes, and follow any folders."""
-    _run_service(store, folders_for(paths or [], collection, name), workers, Reporter(as_json), supervised)
+    _run_service(
+        store, folders_for(paths or [], collection, name, read_as), workers, Reporter(as_json), supervised
+    )
 
 
 def _run_service(

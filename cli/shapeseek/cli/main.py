@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from shapeseek.cli import demo, indexing, records, searching, serving
+from shapeseek.cli import demo, explaining, indexing, records, searching, serving
 from shapeseek.cli.options import Version
 from shapeseek.cli.output import complain
 from shapeseek.errors import ShapeseekError
@@ -20,8 +20,8 @@ for command in (
     indexing.indexer,
     serving.serve,
     searching.search,
-    searching.compare,
-    searching.inspect,
+    explaining.compare,
+    explaining.inspect,
     records.add,
     records.get,
     records.delete,

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,12 @@ import typer
 
 DEFAULT_STORE = Path(".shapeseek")
 DEFAULT_PORT = 50051
+
+
+class Reading(StrEnum):
+    AUTO = auto()
+    LABELS = auto()
+    PICTURE = auto()
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,3 +55,24 @@ WatchedFolders = Annotated[
     list[Path] | None, typer.Argument(metavar="[DIR...]", help="Folders to index and watch.")
 ]
 Supervised = Annotated[bool, typer.Option("--supervised", hidden=True)]
+ReadAs = Annotated[
+    Reading | None,
+    typer.Option(
+        envvar="SHAPESEEK_READ_AS",
+        help="Say that the images are label masks, or are not.",
+        show_default="auto",
+    ),
+]
+Region = Annotated[
+    str | None, typer.Option(metavar="X,Y,W,H", help="A box round the object that you mean, in pixels.")
+]
+
+
+def parsed_region(text: str | None) -> tuple[float, ...] | None:
+    if text is None:
+        return None
+    try:
+        x, y, width, height = map(float, text.split(","))
+    except ValueError:
+        raise typer.BadParameter("--region takes four numbers, such as 40,10,200,150.") from None
+    return x, y, width, height

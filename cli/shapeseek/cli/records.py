@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from shapeseek.cli.connection import connect
-from shapeseek.cli.options import DEFAULT_STORE, Collection, Json, Server, Store
+from shapeseek.cli.options import DEFAULT_STORE, Collection, Json, ReadAs, Server, Store
 from shapeseek.cli.output import plain, print_failure, print_json, print_table
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def add(
         str | None, typer.Option("--id", help="The id of a single image.", show_default="its path")
     ] = None,
     metadata: Annotated[str, typer.Option(metavar="JSON", help="An object to keep with each image.")] = "{}",
+    read_as: ReadAs = None,
     store: Store = DEFAULT_STORE,
     server: Server = None,
     collection: Collection = "default",
@@ -36,7 +37,12 @@ def add(
         raise typer.BadParameter("--id names one image, and there are several.")
     fields = _json_object(metadata)
     items = (
-        Item(path.as_posix() if image_id is None else image_id, image=path, metadata=fields)
+        Item(
+            path.as_posix() if image_id is None else image_id,
+            image=path,
+            metadata=fields,
+            read_as=read_as or "auto",
+        )
         for path in images
     )
     with connect(context, store, server, collection, create=True) as client:

@@ -1,23 +1,33 @@
-"""search, compare and inspect."""
+"""search."""
 
 from enum import StrEnum, auto
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from shapeseek.cli.connection import connect
-from shapeseek.cli.options import DEFAULT_STORE, Collection, Json, Server, Store
+from shapeseek.cli.options import (
+    DEFAULT_STORE,
+    Collection,
+    Json,
+    ReadAs,
+    Region,
+    Server,
+    Store,
+    parsed_region,
+)
 from shapeseek.cli.output import plain, print_failure, print_json, print_table, say
 from shapeseek.errors.limits import MAX_HITS
 
 if TYPE_CHECKING:
-    from shapeseek.client import Match, SearchResult
+    from shapeseek.client import Hit, Match, SearchResult
 
 
 class Mode(StrEnum):
     AUTO = auto()
     OBJECT = auto()
+    EDGES = auto()
 
 
 class Ranking(StrEnum):
@@ -46,7 +56,7 @@ def search(
         ),
     ] = None,
     mode: Annotated[
-        Mode, typer.Option(envvar="SHAPESEEK_MODE", help="object: one outline against all.")
+        Mode, typer.Option(envvar="SHAPESEEK_MODE", help="object: by outline. edges: for photos with none.")
     ] = Mode.AUTO,
     ranking: Annotated[
         Ranking, typer.Option(envvar="SHAPESEEK_RANKING", help="The distance.")
@@ -56,7 +66,7 @@ def search(
     ] = False,
     max_distance: Annotated[
         float | None,
-        typer.Option(envvar="SHAPESEEK_MAX_DISTANCE", min=0, help="Only hits this near, in radians."),
+        typer.Option(envvar="SHAPESEEK_MAX_DISTANCE", min=0, help="Only hits this near."),
     ] = None,
     min_score: Annotated[
         float | None,
@@ -65,6 +75,24 @@ def search(
     outline: Annotated[
         int, typer.Option(min=0, help="Which outline of the query, as `inspect` numbers them.")
     ] = 0,
+    region: Region = None,
+    each_outline: Annotated[
+        bool,
+        typer.Option(
+            "--each-outline",
+            envvar="SHAPESEEK_EACH_OUTLINE",
+            help="A hit for each outline, such as each cell.",
+        ),
+    ] = False,
+    min_area: Annotated[
+        float | None,
+        typer.Option(envvar="SHAPESEEK_MIN_AREA", min=0, help="Only outlines of this many square pixels."),
+    ] = None,
+    max_area: Annotated[
+        float | None,
+        typer.Option(envvar="SHAPESEEK_MAX_AREA", min=0, help="Only outlines of at most this many."),
+    ] = None,
+    read_as: ReadAs = None,
     store: Store = DEFAULT_STORE,
     server: Server = None,
     collection: Collection = "default",
@@ -73,8 +101,10 @@ def search(
     """Find the stored images most like each image."""
     from shapeseek.client import Query, ShapeseekError
 
-    queries = [(name, Query(image=name, outline=outline)) for name in images or []]
-    queries += [(name, Query(id=name, outline=outline)) for name in ids or []]
+    part = partial(Query, outline=outline, region=parsed_region(region), read_as=read_as or "auto")
+    queries = [(name, part(image=name)) for name in images or []] + [
+        (name, part(id=name)) for name in ids or []
+    ]
     if not queries:
         raise typer.BadParameter("Give an image file, or a stored --id.")
     failed = False
@@ -87,6 +117,9 @@ def search(
             exact=exact,
             max_distance=max_distance,
             min_score=min_score,
+            each_outline=each_outline,
+            min_area=min_area,
+            max_area=max_area,
         )
         for (name, _), result in zip(queries, results, strict=True):
             if isinstance(result, ShapeseekError):
@@ -102,11 +135,19 @@ def search(
 def print_hits(name: str, result: "SearchResult") -> None:
     counts = result.candidates
     ranked = "all" if result.exact else f"{counts.wavelet + counts.eoac + counts.scanned:,} of"
-    work = f"ranked {ranked} {counts.stored:,} outlines in {result.took_ms:.1f} ms"
-    print(plain(f"{name}: {result.mode} mode, {work}"))
-    if result.hits:
-        rows = [(*_match_cells(hit), f"{hit.outline}{' (hole)' * hit.hole}", hit.id) for hit in result.hits]
-        print_table((*MATCH_HEADINGS, "outline", "id"), rows)
+    rows = "pictures" if result.mode == Mode.EDGES else "outlines"
+    print(
+        plain(
+            f"{name}: {result.mode} mode, ranked {ranked} {counts.stored:,} {rows} in {result.took_ms:.1f} ms"
+        )
+    )
+    if result.hits and result.mode == Mode.EDGES:
+        print_table(("score", "distance", "id"), [(*match_cells(hit)[:2], hit.id) for hit in result.hits])
+    elif result.hits:
+        print_table(
+            (*MATCH_HEADINGS, "outline", "id"),
+            [(*match_cells(hit), _outline_cell(hit), hit.id) for hit in result.hits],
+        )
     else:
         print("No hits.")
     if result.truncated:
@@ -114,7 +155,7 @@ def print_hits(name: str, result: "SearchResult") -> None:
     print(flush=True)
 
 
-def _match_cells(match: "Match") -> tuple[str, ...]:
+def match_cells(match: "Match") -> tuple[str, ...]:
     figures = (
         f"{match.score:.2f}",
         f"{match.distance:.3f}",
@@ -124,68 +165,6 @@ def _match_cells(match: "Match") -> tuple[str, ...]:
     return (*figures, f"{match.scale:.3g}", "yes" if match.mirrored else "no")
 
 
-def compare(
-    context: typer.Context,
-    first: Annotated[str, typer.Argument(metavar="A", help="An image file.")],
-    second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
-    store: Store = DEFAULT_STORE,
-    server: Server = None,
-    collection: Collection = "default",
-    as_json: Json = False,
-) -> None:
-    """Give the distances between two images' main objects, and how A lies on B."""
-    from shapeseek.client import InvalidInputError
-
-    with connect(context, store, server, collection) as client:
-        try:
-            found = client.compare(Path(first), Path(second))
-        except InvalidInputError as error:
-            print_failure(as_json, "query", f"{first}, {second}", error.reason, error.message)
-            raise typer.Exit(1) from None
-    if as_json:
-        print_json({"first": first, "second": second, **vars(found.median), **vars(found)})
-    else:
-        print_table(
-            (*MATCH_HEADINGS, "ranking"),
-            [(*_match_cells(match), name) for name, match in vars(found).items()],
-        )
-
-
-def inspect(
-    context: typer.Context,
-    images: Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Image files.")],
-    store: Store = DEFAULT_STORE,
-    server: Server = None,
-    collection: Collection = "default",
-    as_json: Json = False,
-) -> None:
-    """List the outlines found in each image, the main object first."""
-    from shapeseek.client import InvalidInputError
-
-    failed = False
-    with connect(context, store, server, collection) as client:
-        for name in images:
-            try:
-                found = client.inspect(Path(name))
-            except InvalidInputError as error:
-                failed = True
-                print_failure(as_json, "image", name, error.reason, error.message)
-                continue
-            if as_json:
-                print_json({"image": name, **vars(found)})
-                continue
-            print(plain(f"{name}: {found.width:g} x {found.height:g}"))
-            rows = [
-                (
-                    number,
-                    f"{outline.area:,.0f}",
-                    f"{outline.perimeter:,.0f}",
-                    f"{outline.centre_x:.0f}, {outline.centre_y:.0f}",
-                    ("hole" if outline.hole else "object")
-                    + ("" if outline.parent is None else f" in {outline.parent}"),
-                )
-                for number, outline in enumerate(found.outlines)
-            ]
-            print_table(("outline", "area", "perimeter", "centre", "kind"), rows)
-            print()
-    raise typer.Exit(failed)
+def _outline_cell(hit: "Hit") -> str:
+    notes = {"hole": hit.hole, f"label {hit.label}": hit.label, f"page {hit.page}": hit.page}
+    return " ".join([str(hit.outline), *(f"({note})" for note, applies in notes.items() if applies)])

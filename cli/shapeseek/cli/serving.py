@@ -12,6 +12,7 @@ from shapeseek.cli.options import (
     Json,
     Name,
     Port,
+    ReadAs,
     Store,
     Supervised,
     WatchedFolders,
@@ -35,6 +36,7 @@ def up(
     paths: WatchedFolders = None,
     port: Port = DEFAULT_PORT,
     name: Name = None,
+    read_as: ReadAs = None,
     workers: Workers = None,
     store: Store = DEFAULT_STORE,
     collection: Collection = "default",
@@ -43,8 +45,10 @@ def up(
     """Run an indexer that watches the folders and a server, and restart either if it dies."""
     indexing = [f"--collection={collection}", *["--json"] * as_json]
     indexing += [
-        f"--{option}={value}" for option, value in (("name", name), ("workers", workers)) if value is not None
+        f"--{option}={value}"
+        for option, value in (("name", name), ("workers", workers), ("read-as", read_as))
+        if value is not None
     ]
-    indexing += ["--", *(folder.path for folder in folders_for(paths or [], collection, name))]
+    indexing += ["--", *(folder.path for folder in folders_for(paths or [], collection, name, read_as))]
     with suppress(KeyboardInterrupt), supervisor.Supervisor(store, port, indexing) as processes:
         processes.keep_running()

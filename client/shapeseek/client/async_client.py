@@ -55,7 +55,7 @@ class AsyncClient:
     search = _awaitable(Client.search)
     search_many = _iterable(Client.search_many)  # type: ignore[arg-type]  # mypy trips on **options.
     compare = _awaitable(Client.compare)
-    inspect = _awaitable(Client.inspect)
+    inspect = _awaitable(Client.inspect)  # type: ignore[arg-type]
     upsert = _awaitable(Client.upsert)
     delete = _awaitable(Client.delete)
     writes = _awaitable(Client.writes)

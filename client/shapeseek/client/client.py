@@ -1,7 +1,7 @@
 """The blocking client."""
 
 import builtins
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, Self, TypeVar
 
@@ -54,20 +54,38 @@ class Client:
         *,
         polygon: PolygonLike = None,
         id: str | None = None,
+        strokes: Iterable[PolygonLike] | None = None,
         outline: int = 0,
+        region: Sequence[float] | None = None,
+        read_as: str = "auto",
         k: int | None = None,
         mode: str = "auto",
         ranking: str = "median",
         exact: bool = False,
         max_distance: float | None = None,
         min_score: float | None = None,
+        each_outline: bool = False,
+        min_area: float | None = None,
+        max_area: float | None = None,
     ) -> SearchResult:
-        """The k stored images most like an image, a polygon or a stored id.
+        """The k stored images most like an image, a polygon, a stored id or strokes; `Query` explains each.
 
         k is 10 unless given; with `max_distance` or `min_score` it is 10,000.
         """
-        query = Query(image, polygon, id, outline)
-        request = search_request(self.collection, query, k, mode, ranking, exact, max_distance, min_score)
+        query = Query(image, polygon, id, strokes, outline, region, read_as)
+        request = search_request(
+            self.collection,
+            query,
+            k,
+            mode,
+            ranking,
+            exact,
+            max_distance,
+            min_score,
+            each_outline,
+            min_area,
+            max_area,
+        )
         return results.search_result(self._call("Search", request))
 
     def search_many(
@@ -96,13 +114,16 @@ class Client:
             collection=self.collection, first=as_query(first).message(), second=as_query(second).message()
         )
         reply = self._call("Compare", request)
-        return Comparison(Match.of(reply.median), Match.of(reply.euclidean))
+        return Comparison(
+            Match.of(reply.median),
+            Match.of(reply.euclidean),
+            list(reply.first_signature),
+            list(reply.second_signature),
+        )
 
-    def inspect(
-        self, image: ImageLike = None, *, polygon: PolygonLike = None, id: str | None = None
-    ) -> Inspection:
-        """The outlines that the server finds, the main object first."""
-        request = api.InspectRequest(collection=self.collection, query=Query(image, polygon, id).message())
+    def inspect(self, image: ImageLike = None, **query: Any) -> Inspection:
+        """The outlines that the server finds, the main object first. The arguments are those of `Query`."""
+        request = api.InspectRequest(collection=self.collection, query=Query(image, **query).message())
         return results.inspection(self._call("Inspect", request))
 
     def upsert(self, items: Iterable[Item], *, wait: bool = False) -> builtins.list[Write]:

@@ -59,6 +59,7 @@ def error_for(reason: str, message: str) -> ShapeseekError:
             "EMPTY_IMAGE"
             | "NOT_AN_IMAGE"
             | "DAMAGED_IMAGE"
+            | "UNSUPPORTED_IMAGE"
             | "NO_SHAPE_FOUND"
             | "INVALID_POLYGON"
             | "INVALID_ARGUMENT"

@@ -1,6 +1,6 @@
 """What a program passes to the client, and the messages that it becomes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,8 @@ from shapeseek.v1 import shapeseek_pb2 as api
 PolygonLike = Any
 """A sequence of (x, y), or an (n, 2) array. x runs to the right and y down."""
 
-MODES = {"auto": api.MODE_UNSPECIFIED, "object": api.MODE_OBJECT}
+MODES = {"auto": api.MODE_UNSPECIFIED, "object": api.MODE_OBJECT, "edges": api.MODE_EDGES}
+READINGS = {"auto": api.READ_AS_UNSPECIFIED, "labels": api.READ_AS_LABELS, "picture": api.READ_AS_PICTURE}
 RANKINGS = {"median": api.RANKING_MEDIAN, "euclidean": api.RANKING_EUCLIDEAN}
 
 
@@ -25,28 +26,44 @@ class Item:
     image: ImageLike = None
     polygon: PolygonLike = None
     metadata: Mapping[str, Any] | None = None
+    read_as: str = "auto"
 
     def message(self) -> api.Item:
         shape = _shape(image=self.image, polygon=self.polygon)
         with _refusing("The metadata"):
             fields = metadata.to_messages(self.metadata or {})
         with _refusing("The id"):
-            return api.Item(id=self.id, metadata=fields, **shape)
+            return api.Item(
+                id=self.id, metadata=fields, read_as=_choice("read_as", self.read_as, READINGS), **shape
+            )
 
 
 @dataclass(frozen=True)
 class Query:
-    """A shape: an image, a polygon or a stored id. `outline` is a number as `inspect` lists them."""
+    """A shape: an image, a polygon, a stored id, or strokes, each a sequence of (x, y).
+
+    `outline` is a number as `inspect` lists them. For an image, `region` is an (x, y, width, height) round
+    the object that is meant, and `read_as` may say that it holds "labels" or is a "picture".
+    """
 
     image: ImageLike = None
     polygon: PolygonLike = None
     id: str | None = None
+    strokes: Iterable[PolygonLike] | None = None
     outline: int = 0
+    region: Sequence[float] | None = None
+    read_as: str = "auto"
 
     def message(self) -> api.Query:
-        shape = _shape(image=self.image, polygon=self.polygon, id=self.id)
+        shape = _shape(image=self.image, polygon=self.polygon, id=self.id, strokes=self.strokes)
+        if self.region is not None:
+            with _refusing("The region, which must be x, y, width and height,"):
+                x, y, width, height = self.region
+                shape["region"] = api.Region(x=x, y=y, width=width, height=height)
         with _refusing("The query"):
-            return api.Query(outline=self.outline, **shape)
+            return api.Query(
+                outline=self.outline, read_as=_choice("read_as", self.read_as, READINGS), **shape
+            )
 
 
 def as_query(shape: Query | ImageLike) -> Query:
@@ -62,6 +79,9 @@ def search_request(
     exact: bool = False,
     max_distance: float | None = None,
     min_score: float | None = None,
+    each_outline: bool = False,
+    min_area: float | None = None,
+    max_area: float | None = None,
 ) -> api.SearchRequest:
     with _refusing("An option"):
         return api.SearchRequest(
@@ -73,6 +93,9 @@ def search_request(
             exact=exact,
             max_distance=max_distance,
             min_score=min_score,
+            each_outline=each_outline,
+            min_area=min_area,
+            max_area=max_area,
         )
 
 
@@ -90,17 +113,25 @@ def _shape(**forms: Any) -> dict[str, Any]:
         raise InvalidInputError("INVALID_ARGUMENT", f"Give exactly one of: {', '.join(forms)}.")
     if "image" in given:
         return {"image": image_bytes(given["image"])}
-    return {"polygon": _polygon(given["polygon"])} if "polygon" in given else given
+    if "strokes" in given:
+        return {
+            "strokes": api.Strokes(
+                strokes=[api.Stroke(xy=_flat(stroke, "Each stroke")) for stroke in given["strokes"]]
+            )
+        }
+    return (
+        {"polygon": api.Polygon(xy=_flat(given["polygon"], "The polygon"))} if "polygon" in given else given
+    )
 
 
-def _polygon(points: PolygonLike) -> api.Polygon:
+def _flat(points: PolygonLike, what: str) -> list[float]:
     try:
         if getattr(points, "shape", ())[1:] in [(2,), (1, 2)]:  # OpenCV's contours are (n, 1, 2).
-            return api.Polygon(xy=points.ravel().tolist())
-        return api.Polygon(xy=[coordinate for x, y in points for coordinate in (x, y)])
+            return list(points.astype(float).ravel().tolist())
+        return [float(coordinate) for x, y in points for coordinate in (x, y)]
     except (TypeError, ValueError) as error:
         raise InvalidInputError(
-            "INVALID_POLYGON", f"The polygon must be (x, y) pairs of numbers: {error}."
+            "INVALID_POLYGON", f"{what} must be (x, y) pairs of numbers: {error}."
         ) from error
 
 

@@ -49,6 +49,12 @@ class _Named:
 class Hit(Match, _Named):
     outline: int
     hole: bool
+    label: int | None
+    page: int
+    centre_x: float
+    centre_y: float
+    area: float
+    query_outline: int
     metadata: dict[str, Any]
 
 
@@ -83,6 +89,8 @@ class SearchResult:
 class Comparison:
     median: Match
     euclidean: Match
+    first_signature: list[int]
+    second_signature: list[int]
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,9 @@ class Outline(_FromMessage):
     points: list[tuple[float, float]]
     hole: bool
     parent: int | None
+    label: int | None
+    filled: bool
+    page: int
     centre_x: float
     centre_y: float
     area: float
@@ -102,6 +113,7 @@ class Inspection:
     width: float
     height: float
     outlines: list[Outline]
+    eoac: list[list[float]]
 
 
 @dataclass(frozen=True)
@@ -143,17 +155,14 @@ class Status(_FromMessage):
     collections: list[Collection]
 
 
+def _hit(hit: api.Hit) -> Hit:
+    match = {name: getattr(hit.match, name) for name in _names(cast(Any, Match))}
+    label = hit.label if hit.HasField("label") else None
+    return Hit.of(hit, **match, label=label, metadata=metadata.from_messages(hit.metadata))
+
+
 def search_result(reply: api.SearchResponse) -> SearchResult:
-    hits = [
-        Hit.of(
-            hit.match,
-            id=hit.id,
-            outline=hit.outline,
-            hole=hit.hole,
-            metadata=metadata.from_messages(hit.metadata),
-        )
-        for hit in reply.hits
-    ]
+    hits = list(map(_hit, reply.hits))
     mode = api.Mode.Name(reply.mode).removeprefix("MODE_").lower()
     timings = Timings.of(reply.timings)
     return SearchResult(
@@ -167,11 +176,17 @@ def inspection(reply: api.InspectResponse) -> Inspection:
             outline,
             points=list(zip(outline.polygon.xy[0::2], outline.polygon.xy[1::2], strict=True)),
             parent=outline.parent if outline.HasField("parent") else None,
+            label=outline.label if outline.HasField("label") else None,
             signature=list(outline.signature),
         )
         for outline in reply.outlines
     ]
-    return Inspection(_whole(reply.width), _whole(reply.height), outlines)
+    return Inspection(
+        _whole(reply.width),
+        _whole(reply.height),
+        outlines,
+        [list(reply.eoac[at : at + 4]) for at in range(0, len(reply.eoac), 4)],
+    )
 
 
 def image(message: api.Image) -> Image:

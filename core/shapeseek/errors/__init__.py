@@ -13,6 +13,7 @@ class Reason(StrEnum):
     EMPTY_IMAGE = auto()
     NOT_AN_IMAGE = auto()
     DAMAGED_IMAGE = auto()
+    UNSUPPORTED_IMAGE = auto()
     NO_SHAPE_FOUND = auto()
     INVALID_POLYGON = auto()
     INVALID_ARGUMENT = auto()
@@ -44,3 +45,7 @@ class ShapeseekError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+def internal_error() -> ShapeseekError:
+    return ShapeseekError(Reason.INTERNAL, "The server failed; its log has the details.")

@@ -2,65 +2,44 @@
 
 import io
 import math
-import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageDraw, ImageOps
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.limits import MAX_IMAGE_BYTES, MAX_PIXELS, refuse_above
-from shapeseek.images.svg import looks_like_svg, render_svg
+from shapeseek.images.labels import labels_of, shown
+from shapeseek.images.picture import Picture
+from shapeseek.images.raster_files import explained, open_pages
+from shapeseek.images.svg import render_svg
+from shapeseek.images.svg_checks import looks_like_svg
 from shapeseek.shapes.arrays import Bytes
+from shapeseek.shapes.description import ReadAs
 
-# Pillow reads many more, some by running other programs.
-FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM", "ICO")
 # Larger pictures are reduced: a signature has 128 samples, and gains nothing from more pixels.
 WORKING_SIDE = 2048
-
-# MAX_PIXELS replaces Pillow's warning. Its refusal, at twice this, still guards pictures inside containers.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
-
-@dataclass(frozen=True)
-class Picture:
-    pixels: Bytes
-    """(rows, columns) grey, or (rows, columns, 3) RGB."""
-    alpha: Bytes | None
-    width: float
-    """Of the upright picture at its own size, which `pixels` may not have."""
-    height: float
+# JPEG can skip most of its work for a picture that is wanted at a half, a quarter or an eighth.
+LEAST_DRAFT_SIDE = 1000
+BAND_ROWS = 128
+SHOWN_LABELS_SIDE = 512
 
 
-def decode(data: bytes) -> Picture:
-    """Read an image file's content, whatever its name says."""
+def decode(data: bytes, read_as: ReadAs = ReadAs.AUTO) -> Iterator[Picture]:
+    """Each page of an image file's content, whatever its name says."""
     if not data:
         raise ShapeseekError(Reason.EMPTY_IMAGE, "The image is empty: it has 0 bytes.")
     refuse_above(len(data), MAX_IMAGE_BYTES, "bytes in an image")
     if looks_like_svg(data):
-        return _decode_svg(data)
-    try:
-        return _decode_raster(data)
-    except ShapeseekError:
-        raise
-    except UnidentifiedImageError as error:
-        raise _unidentified(data) from error
-    except Image.DecompressionBombError as error:
-        raise ShapeseekError(
-            Reason.LIMIT_EXCEEDED, f"Too many pixels in an image: the limit is {MAX_PIXELS:,}."
-        ) from error
-    except Exception as error:  # Pillow's readers raise all kinds on damaged files.
-        raise ShapeseekError(Reason.DAMAGED_IMAGE, f"The image is truncated or damaged: {error}.") from error
-
-
-def _unidentified(data: bytes) -> ShapeseekError:
-    for name in FORMATS:
-        accepts = Image.OPEN[name][1]
-        if accepts and accepts(data[:16]) is True:
-            message = f"The {name} image's header is truncated, damaged or of a kind that cannot be read."
-            return ShapeseekError(Reason.DAMAGED_IMAGE, message)
-    return ShapeseekError(Reason.NOT_AN_IMAGE, f"Not an image: expected {', '.join(FORMATS)} or SVG.")
+        yield _decode_svg(data)
+        return
+    with explained(data):
+        image, frames = open_pages(data)
+    for frame in frames:
+        with explained(data):
+            image.seek(frame)
+            picture = _decode_page(image, read_as)
+        yield picture
 
 
 def _decode_svg(data: bytes) -> Picture:
@@ -73,38 +52,47 @@ def _decode_svg(data: bytes) -> Picture:
     return Picture(*_planes(drawn), width or drawn.width, height or drawn.height)
 
 
-def _decode_raster(data: bytes) -> Picture:
-    image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
+def _decode_page(image: Image.Image, read_as: ReadAs) -> Picture:
     refuse_above(image.width * image.height, MAX_PIXELS, "pixels in an image")
-    width, height = image.size
-    if max(image.size) > WORKING_SIDE:
-        shrink = max(image.size) / (WORKING_SIDE / 2)
-        image.draft(None, (math.ceil(width / shrink), math.ceil(height / shrink)))
+    (width, height), is_jpeg = image.size, image.format in ("JPEG", "MPO")
+    if max(image.size) > WORKING_SIDE and read_as is not ReadAs.LABELS:
+        shrink = max(image.size) / LEAST_DRAFT_SIDE
+        image.draft(None, (max(int(width / shrink), 1), max(int(height / shrink), 1)))
     image.load()
     ImageOps.exif_transpose(image, in_place=True)
     if (image.width - image.height) * (width - height) < 0:
         width, height = height, width
-    return Picture(*_planes(image), width, height)
+    declared = read_as is ReadAs.LABELS
+    labels = labels_of(image, declared) if declared or (read_as is ReadAs.AUTO and not is_jpeg) else None
+    if labels is not None:
+        return Picture(shown(labels, SHOWN_LABELS_SIDE), None, width, height, labels)
+    return Picture(*_planes(image), width, height, is_jpeg=is_jpeg)
 
 
 def _planes(image: Image.Image) -> tuple[Bytes, Bytes | None]:
-    image = _eight_bit(image)
-    if (factor := math.ceil(max(image.size) / WORKING_SIDE)) > 1:
-        size = (math.ceil(image.width / factor), math.ceil(image.height / factor))
-        image = image.resize(size, Image.Resampling.BOX)
-    if image.mode in ("L", "RGB"):
+    mode, factor = _working_mode(image), math.ceil(max(image.size) / WORKING_SIDE)
+    if factor > 1:
+        # By bands, so that a huge picture is never held twice.
+        small = Image.new(mode, (math.ceil(image.width / factor), math.ceil(image.height / factor)))
+        for top in range(0, small.height, BAND_ROWS):
+            band = image.crop((0, top * factor, image.width, min((top + BAND_ROWS) * factor, image.height)))
+            small.paste(band.convert(mode).reduce(factor), (0, top))
+        image = small
+    elif image.mode != mode:
+        image = image.convert(mode)
+    if mode == "F":
+        return _stretched(image), None
+    if mode in ("L", "RGB"):
         return np.asarray(image), None
-    return np.asarray(image.convert(image.mode[:-1])), np.asarray(image.getchannel("A"))
+    return np.asarray(image.convert(mode[:-1])), np.asarray(image.getchannel("A"))
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """The image in mode L, LA, RGB or RGBA."""
+def _working_mode(image: Image.Image) -> str:
     if image.mode[0] in "IF":
-        return _stretched(image)
+        return "F"
     if image.has_transparency_data:
-        return image if image.mode in ("LA", "RGBA") else image.convert("RGBA")
-    mode = "L" if image.mode in ("1", "L") or _uses_only_greys(image) else "RGB"
-    return image if image.mode == mode else image.convert(mode)
+        return "LA" if image.mode == "LA" else "RGBA"
+    return "L" if image.mode in ("1", "L") or _uses_only_greys(image) else "RGB"
 
 
 def _uses_only_greys(image: Image.Image) -> bool:
@@ -115,12 +103,12 @@ def _uses_only_greys(image: Image.Image) -> bool:
     return not colourful.any() or not np.array(image.histogram())[: len(palette)][colourful].any()
 
 
-def _stretched(image: Image.Image) -> Image.Image:
+def _stretched(image: Image.Image) -> Bytes:
     # Pillow's own conversion clips deep images to white.
     values = np.array(image, np.float32)
     known = np.isfinite(values)
     low, high = values.min(where=known, initial=np.inf), values.max(where=known, initial=-np.inf)
     if not high > low:
-        return Image.new("L", image.size)
+        return np.zeros(values.shape, np.uint8)
     values[~known] = low
-    return Image.fromarray(np.rint((values - low) * (255 / (high - low))).astype(np.uint8))
+    return np.asarray(np.rint((values - low) * (255 / (high - low))), np.uint8)

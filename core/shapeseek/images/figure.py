@@ -1,52 +1,145 @@
-"""From what a user gives, a picture or a polygon, to its figure and to what the store keeps of it."""
+"""From a picture, a polygon or strokes to its figure, and to what the store keeps of it."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors.limits import MAX_OUTLINES, MAX_POLYGON_POINTS, refuse_above
 from shapeseek.images import preview
-from shapeseek.images.decoding import Picture, decode
-from shapeseek.images.outlining import Boundary, find_boundaries
-from shapeseek.shapes.description import Description, Outline
-from shapeseek.shapes.eoac import picture_eoac
-from shapeseek.shapes.outline import checked_polygon, describe_outline
+from shapeseek.images.boundaries import Boundary
+from shapeseek.images.decoding import decode
+from shapeseek.images.drawings import shape_of_strokes
+from shapeseek.images.outlining import find_boundaries
+from shapeseek.images.picture import Box, Picture, in_colour
+from shapeseek.shapes.arrays import Bytes, Vectors
+from shapeseek.shapes.curves import measure
+from shapeseek.shapes.description import Description, Outline, ReadAs
+from shapeseek.shapes.eoac import eoac, picture_eoac
+from shapeseek.shapes.outline import checked_points, checked_polygon, describe_outline
 
 
 @dataclass(frozen=True)
 class Figure:
     width: float
+    """Of the first page."""
     height: float
     boundaries: list[Boundary]
-    picture: Picture | None = None
+    pages: list[int] = field(default_factory=list)
+    """Each boundary's page; empty for a polygon."""
+    previews: dict[int, Picture] = field(default_factory=dict)
+    """By page, without the blank ones."""
+
+    @cached_property
+    def _numbers(self) -> dict[Boundary | None, int]:
+        return {boundary: number for number, boundary in enumerate(self.boundaries)}
 
     def outline(self, number: int) -> Outline:
         boundary = self.boundaries[number]
-        return describe_outline(boundary.points, boundary.hole, boundary.parent)
+        return replace(
+            describe_outline(boundary.points),
+            hole=boundary.hole,
+            parent=self._numbers.get(boundary.parent) if boundary.parent else None,
+            label=boundary.label,
+            filled=boundary.filled,
+            page=self.pages[number] if self.pages else 0,
+        )
+
+    def eoac(self, page: int) -> Bytes:
+        return picture_eoac(preview.opaque(self.previews[page]))
+
+    def plain_eoac(self) -> Vectors | None:
+        """The paper's EOAC of the first page, for showing."""
+        first = next(iter(self.previews.values()), None)
+        return (
+            eoac(np.asarray(cv2.cvtColor(in_colour(preview.opaque(first)), cv2.COLOR_RGB2GRAY), np.uint8))
+            if first
+            else None
+        )
 
     def describe(self) -> Description:
         outlines = tuple(self.outline(number) for number in range(len(self.boundaries)))
-        if self.picture is None:
-            return Description(self.width, self.height, outlines)
-        small = preview.shrink(self.picture)
-        eoac = picture_eoac(preview.brightness(small))
-        return Description(self.width, self.height, outlines, eoac, preview.encode(small))
+        first = next(iter(self.previews.values()), None)
+        eoacs = {page: self.eoac(page) for page in self.previews}
+        return Description(self.width, self.height, outlines, eoacs, preview.encode(first) if first else None)
 
 
-def figure_of_image(data: bytes) -> Figure:
-    picture = decode(data)
-    return Figure(picture.width, picture.height, find_boundaries(picture), picture)
+def figure_of_image(
+    data: bytes, read_as: ReadAs = ReadAs.AUTO, region: Box | None = None, outlined: bool = True
+) -> Figure:
+    """With a region, only that part of the first page. Unless `outlined`, only its preview."""
+    figure, blank_page = None, None
+    for page, picture in enumerate(decode(data, read_as)):
+        figure = figure or Figure(picture.width, picture.height, [])
+        box = _clipped(region, picture) if region else None
+        try:
+            boundaries = find_boundaries(picture, box) if outlined else []
+        except ShapeseekError as error:
+            if error.reason is not Reason.NO_SHAPE_FOUND or region:
+                raise
+            blank_page = error
+            continue
+        figure.boundaries.extend(boundaries)
+        figure.pages.extend([page] * len(boundaries))
+        figure.previews[page] = preview.shrink(picture, box)
+        refuse_above(len(figure.boundaries), MAX_OUTLINES, "outlines in an image")
+        if region or not outlined:
+            break
+    if figure is None or not figure.previews:
+        raise blank_page or ShapeseekError(Reason.EMPTY_IMAGE, "The image is empty: it has no pages.")
+    return figure
+
+
+def _clipped(region: Box, picture: Picture) -> Box:
+    left, top = max(region[0], 0), max(region[1], 0)
+    right, bottom = min(region[0] + region[2], picture.width), min(region[1] + region[3], picture.height)
+    if not (all(map(math.isfinite, region)) and left < right and top < bottom):
+        box = ",".join(f"{value:g}" for value in region)
+        message = (
+            f"The region {box} holds no part of the image, which is {picture.width:g} x {picture.height:g}."
+        )
+        raise ShapeseekError(Reason.INVALID_ARGUMENT, message)
+    return left, top, right - left, bottom - top
 
 
 def figure_of_polygon(coordinates: ArrayLike) -> Figure:
     points = checked_polygon(coordinates)
-    width, height = np.ptp(points, axis=0).tolist()
-    return Figure(width, height, [Boundary(points)])
+    return _figure_of(Boundary(points, abs(measure(points)[0])))
+
+
+def figure_of_strokes(strokes: Sequence[ArrayLike]) -> Figure:
+    """What the strokes enclose or, if they are too open for that, the polygon that joins them up in order."""
+    lines = [points for stroke in strokes if len(points := checked_points(stroke, "stroke"))]
+    refuse_above(sum(map(len, lines)), MAX_POLYGON_POINTS, "points in strokes")
+    cloud = np.concatenate(lines or [np.empty((0, 2))])
+    try:
+        hull = checked_polygon(
+            cloud[cv2.convexHull((cloud - cloud[0]).astype(np.float32), returnPoints=False)[:, 0]]
+            if lines
+            else cloud
+        )
+        shape = shape_of_strokes(lines)
+        return (
+            _figure_of(shape)
+            if shape and shape.area > abs(measure(hull)[0]) / 10
+            else figure_of_polygon(cloud)
+        )
+    except ShapeseekError as error:
+        raise ShapeseekError(Reason.NO_SHAPE_FOUND, "No shape found: the strokes enclose no area.") from error
+
+
+def _figure_of(boundary: Boundary) -> Figure:
+    width, height = np.ptp(boundary.points, axis=0).tolist()
+    return Figure(width, height, [boundary])
 
 
 def warm_up() -> Description:
     """Load or compile every kernel of extraction, so that no image has to wait for that."""
     cv2.setNumThreads(0)  # Whole images run side by side instead, and a fork would lose OpenCV's threads.
-    triangle = np.tri(16, dtype=np.uint8) * np.uint8(255)
-    return figure_of_image(cv2.imencode(".png", triangle)[1].tobytes()).describe()
+    ring = cv2.circle(np.zeros((64, 64), np.uint8), (32, 32), 30, (255,))
+    return figure_of_image(cv2.imencode(".png", ring)[1].tobytes()).describe()

@@ -1,4 +1,4 @@
-"""Tell a picture's shapes from its ground, whatever their colours."""
+"""Tell a graphic's shapes from its ground, whatever their colours."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.images.decoding import Picture
+from shapeseek.images.picture import sides, square
 from shapeseek.shapes.arrays import Bytes, Flags, Floats
 
 # Grey levels. Less than this between the two tones, with anything in between, is noise on a blank page.
@@ -16,6 +16,11 @@ FAINTEST_CONTRAST = 12
 CLEAR_SHARE = 0.5
 # Corners count for more than the frame's length: a shape that is cropped tight seldom fills them.
 CORNER_WEIGHT = 1.5
+# The ground is plain while patches of another tone on it come to less than this share of the ink.
+STRAY_SHARE = 0.02
+JPEG_BLOCK = 16
+# With more of its pixels alone among the other tone, a picture is speckled enough to roughen its outlines.
+SPECKLED_SHARE = 0.002
 
 
 @dataclass(frozen=True)
@@ -29,30 +34,63 @@ class Ink:
     peak: int
     """The shapes' usual strength."""
 
+    def mask(self) -> Bytes:
+        """1 on the shapes and 0 elsewhere."""
+        return (self.strength > int(self.level)).view(np.uint8)
 
-def find_ink(picture: Picture) -> Ink:
-    if picture.alpha is not None:
-        clearest, densest = cv2.minMaxLoc(picture.alpha)[:2]
-        if densest == 0:
-            raise ShapeseekError(
-                Reason.NO_SHAPE_FOUND, "No shape found: the image is blank, all transparent."
-            )
-        if clearest < CLEAR_SHARE * densest:
-            return _split(picture.alpha)
-    ink = _split(picture.pixels if picture.pixels.ndim == 2 else _distance_from_frame(picture.pixels))
-    frame = [side > ink.level for side in _sides(ink.strength)]
+
+def blank(why: str) -> ShapeseekError:
+    return ShapeseekError(Reason.NO_SHAPE_FOUND, f"No shape found: the image is blank, {why}.")
+
+
+def opaque_ink(alpha: Bytes) -> Ink | None:
+    """None if transparency does not outline anything."""
+    clearest, densest = cv2.minMaxLoc(alpha)[:2]
+    if densest == 0:
+        raise blank("all transparent")
+    return _split(alpha) if clearest < CLEAR_SHARE * densest else None
+
+
+def two_tone_ink(pixels: Bytes) -> Ink:
+    ink = _split(pixels if pixels.ndim == 2 else _distance_from_frame(pixels))
+    frame = [side > ink.level for side in sides(ink.strength)]
     if _looks_like_ground(frame) > _looks_like_ground([~side for side in frame]):
         return Ink(~ink.strength, 255 - ink.level, 255 - ink.peak, 255 - ink.ground)
     return ink
 
 
-def _sides(pixels: Bytes) -> list[Bytes]:
-    return [pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]
+def has_plain_ground(ink: Ink, is_jpeg: bool = False) -> bool:
+    """False where the split has left shading, texture or paler shapes in the ground."""
+    mask, allowed = ink.mask(), min(FAINTEST_CONTRAST, (ink.peak - ink.ground) // 4)
+    most = STRAY_SHARE * cv2.countNonZero(mask)
+    stray = (cv2.absdiff(ink.strength, np.array([float(ink.ground)])) > allowed).view(np.uint8) > mask
+    if np.count_nonzero(stray) <= most:
+        return True
+    if np.count_nonzero(stray) > (mask.size - cv2.countNonZero(mask)) / 2:
+        return False
+    # Shaded edges and JPEG's smears lie near the ink, and noise comes in no patches.
+    near = cv2.dilate(mask, square(2 * (JPEG_BLOCK if is_jpeg else JPEG_BLOCK // 2) + 1))
+    patches = cv2.erode((stray > near).view(np.uint8), square(3))
+    return cv2.countNonZero(patches) <= most
+
+
+def despeckled(ink: Ink) -> Ink:
+    sample = ink.strength[: len(ink.strength) // 8 * 8].reshape(-1, 8, ink.strength.shape[1])[:, :3] > int(
+        ink.level
+    )
+    middle = sample[:, 1, 1:-1]
+    around = sample[:, :, :-2].sum(axis=1, dtype=np.uint8) + sample[:, :, 2:].sum(axis=1, dtype=np.uint8)
+    around += sample[:, 0, 1:-1].view(np.uint8) + sample[:, 2, 1:-1].view(np.uint8)
+    if np.count_nonzero(around == np.where(middle, np.uint8(0), np.uint8(8))) <= max(
+        SPECKLED_SHARE * middle.size, 3
+    ):
+        return ink
+    return Ink(cast(Bytes, cv2.medianBlur(ink.strength, 3)), ink.level, ink.ground, ink.peak)
 
 
 def _distance_from_frame(pixels: Bytes) -> Bytes:
     """How far each colour is from the frame's usual one, so that equally bright colours still differ."""
-    frame = np.concatenate(_sides(pixels))
+    frame = np.concatenate(sides(pixels))
     usual = frame[np.abs(frame - np.median(frame, axis=0)).sum(axis=1).argmin()]
     red, green, blue = cv2.split(cv2.absdiff(pixels, np.append(usual, 0).astype(np.float64)))
     return cast(Bytes, cv2.max(cv2.max(red, green), blue))
@@ -77,7 +115,7 @@ def _split(grey: Bytes) -> Ink:
         low, high = _median(counts[:cut]), cut + _median(counts[cut:])
         if tones == 2 or high - low >= FAINTEST_CONTRAST:
             return Ink(grey, (low + high) // 2 + 0.5, low, high)
-    raise ShapeseekError(Reason.NO_SHAPE_FOUND, "No shape found: the image is blank, all one colour.")
+    raise blank("all one colour")
 
 
 def _median(counts: Floats) -> int:

@@ -1,56 +1,142 @@
-"""Choose the outlines of a picture's shapes, and leave out its specks."""
+"""Choose how to outline a picture: by its labels, its transparency, its two tones, or as a photograph."""
 
-from dataclasses import dataclass
-from typing import cast
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.errors.limits import MAX_OUTLINES, refuse_above
-from shapeseek.images.decoding import Picture
-from shapeseek.images.ink import find_ink
-from shapeseek.shapes.arrays import Bytes, Points
-from shapeseek.shapes.tracing import trace_boundaries
+from shapeseek.errors import ShapeseekError
+from shapeseek.images.borders import inside_border
+from shapeseek.images.boundaries import Boundary, trace
+from shapeseek.images.drawings import with_drawing_read
+from shapeseek.images.grabcut import cut_out
+from shapeseek.images.ink import Ink, blank, despeckled, has_plain_ground, opaque_ink, two_tone_ink
+from shapeseek.images.inner_regions import inner_regions
+from shapeseek.images.labels import label_boundaries
+from shapeseek.images.photos import PHOTO_SIDE, photo_ink
+from shapeseek.images.picture import Box, Picture, reduced, sides
+from shapeseek.shapes.arrays import Bytes, Floats
 
-# In pixels. A smaller outline shows the pixel grid, not a shape; the largest object is let off with less.
-SMALLEST_AREA = 16
+# Square pixels. With nothing larger, a picture has only specks.
 SMALLEST_MAIN_AREA = 3
-# An object below this share of the largest is a speck; a hole below this share of its object, a flaw.
-SPECK_SHARE = 0.001
-FLAW_SHARE = 0.01
+# In a graphic, at least this share of the ink's pixels are just like their neighbours.
+FLAT_SHARE = 0.6
+# At this size even a graphic is mostly shaded edges.
+ICON_SIDE = 64
+# Textured ink that holds more of the frame than this is a landscape, not an object.
+MOST_ON_FRAME = 0.25
+GRAIN_BLUR = 1.5
 
 
 @dataclass(frozen=True)
-class Boundary:
-    points: Points
-    """In pixels of the upright picture at its own size, whose top left corner is (0, 0)."""
-    hole: bool = False
-    parent: int | None = None
+class _Reading:
+    ink: Ink | None
+    window: tuple[slice, slice]
+    """The part of the pixels that the ink covers, though perhaps at a smaller size."""
+    is_graphic: bool
 
 
-def find_boundaries(picture: Picture) -> list[Boundary]:
-    """The edges of the objects and their holes, largest first, so the main object leads."""
-    ink = find_ink(picture)
-    framed = cv2.copyMakeBorder(ink.strength, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(ink.ground,))
-    points, starts, parents, areas = trace_boundaries(cast(Bytes, framed), ink.level)
-    sizes = np.abs(areas)
-    largest = sizes.max()
-    if largest < SMALLEST_MAIN_AREA:
-        raise ShapeseekError(Reason.NO_SHAPE_FOUND, "No shape found: the image is blank but for specks.")
-    least = np.where(areas < 0, FLAW_SHARE * sizes[parents], 0)
-    least = np.maximum(least, min(max(SPECK_SHARE * largest, SMALLEST_AREA), largest))
-    kept = np.flatnonzero(sizes >= least)
-    refuse_above(len(kept), MAX_OUTLINES, "outlines in an image")
+def find_boundaries(picture: Picture, region: Box | None = None) -> list[Boundary]:
+    """The outlines, the main object first. None at all means a photograph with no outline to trust."""
+    if picture.labels is not None:
+        cells = _largest_first(label_boundaries(picture.labels))
+        return _within(cells, region) if region else cells
+    reading = _read(picture)
+    if region is None:
+        return _outlines(picture, reading)
+    if not reading.is_graphic or reading.ink is None:
+        return with_drawing_read(cut_out(picture, region))
+    # Whole outlines that fill the box are what the user meant; failing those, the piece of ink inside it.
+    chosen = _within(_traced(picture, reading, reading.ink), region)
+    if (
+        chosen
+        and (
+            np.ptp(np.concatenate([one.points for one in chosen]), axis=0) > 0.4 * np.array(region[2:])
+        ).all()
+    ):
+        return with_drawing_read(chosen)
+    return with_drawing_read(_traced(picture, reading, _cut_to(picture, reading, reading.ink, region)))
 
-    rows, columns = ink.strength.shape
-    zoom = np.array([picture.width / columns, picture.height / rows])
-    numbers: dict[int, int | None] = {-1: None}
-    boundaries: list[Boundary] = []
-    for i in kept[np.argsort(-sizes[kept], kind="stable")].tolist():
-        if parents[i] in numbers:
-            numbers[i] = len(boundaries)
-            boundaries.append(
-                Boundary(points[starts[i] : starts[i + 1]] * zoom, bool(areas[i] < 0), numbers[parents[i]])
-            )
-    return boundaries
+
+def _read(picture: Picture) -> _Reading:
+    if picture.alpha is not None and (ink := opaque_ink(picture.alpha)):
+        window = inside_border(picture.alpha)
+        return _Reading(despeckled(replace(ink, strength=ink.strength[window])), window, True)
+    window = inside_border(picture.pixels)
+    pixels = picture.pixels[window]
+    ink = two_tone_ink(pixels)
+    is_flat = max(pixels.shape) <= ICON_SIDE or _is_flat(ink)
+    if has_plain_ground(ink, picture.is_jpeg) and (is_flat or _keeps_off_frame(ink)):
+        return _Reading(despeckled(ink), window, True)
+    is_graphic = is_flat and _is_flat(replace(ink, strength=~ink.strength, level=255 - ink.level))
+    if (lit := photo_ink(pixels, is_graphic)) or is_graphic:
+        return _Reading(lit or ink, window, is_graphic)
+    # Grain can hide a ground that is plain.
+    with suppress(ShapeseekError):  # A fine texture blurs to nothing, and is still not blank.
+        ink = two_tone_ink(
+            np.asarray(cv2.GaussianBlur(reduced(pixels, PHOTO_SIDE), (0, 0), GRAIN_BLUR), np.uint8)
+        )
+        if has_plain_ground(ink) and _keeps_off_frame(ink):
+            return _Reading(ink, window, False)
+    return _Reading(None, window, False)
+
+
+def _keeps_off_frame(ink: Ink) -> bool:
+    return bool(np.concatenate(sides(ink.mask())).mean() <= MOST_ON_FRAME)
+
+
+def _is_flat(ink: Ink) -> bool:
+    rows = ink.strength[:: max(len(ink.strength) // 48, 1)]
+    inked = (rows[:, 1:] > ink.level) & (rows[:, :-1] > ink.level)
+    return bool(
+        np.count_nonzero(inked & (rows[:, 1:] == rows[:, :-1])) >= FLAT_SHARE * np.count_nonzero(inked)
+    )
+
+
+def _placement(picture: Picture, reading: _Reading) -> tuple[Floats, Floats]:
+    """The window's corner and size, in the picture's own pixels."""
+    rows, columns = reading.window
+    zoom = picture.zoom(picture.pixels)
+    return zoom * (columns.start, rows.start), zoom * (columns.stop - columns.start, rows.stop - rows.start)
+
+
+def _traced(picture: Picture, reading: _Reading, ink: Ink) -> list[Boundary]:
+    corner, size = _placement(picture, reading)
+    zoom = size / ink.strength.shape[::-1]
+    boundaries = trace(ink.strength, ink.level, ink.ground, corner / zoom, zoom)
+    if not boundaries or boundaries[0].area < SMALLEST_MAIN_AREA * zoom.prod():
+        return []
+    return _largest_first(
+        boundaries + inner_regions(picture.pixels[reading.window], ink.mask(), boundaries, corner, size)
+    )
+
+
+def _outlines(picture: Picture, reading: _Reading) -> list[Boundary]:
+    if reading.ink is None:
+        return []
+    if boundaries := _traced(picture, reading, reading.ink):
+        return with_drawing_read(boundaries)
+    raise blank("but for specks")
+
+
+def _cut_to(picture: Picture, reading: _Reading, ink: Ink, region: Box) -> Ink:
+    corner, size = _placement(picture, reading)
+    left, top = np.maximum(np.array(region[:2]) - corner, 0)
+    window = Picture(ink.strength, None, *size).window(ink.strength, (left, top, *region[2:]))
+    strength: Bytes = np.full_like(ink.strength, ink.ground)
+    strength[window] = ink.strength[window]
+    return replace(ink, strength=strength)
+
+
+def _largest_first(boundaries: list[Boundary]) -> list[Boundary]:
+    return sorted(boundaries, key=lambda boundary: -boundary.area)
+
+
+def _within(boundaries: list[Boundary], region: Box) -> list[Boundary]:
+    """Allows for a box that was drawn by hand."""
+    size = np.array(region[2:])
+    middle = region[:2] + size / 2
+    return [
+        one for one in boundaries if (np.abs(one.points - middle) <= 0.53 * size + 1).all(axis=1).mean() > 0.9
+    ]

@@ -1,43 +1,30 @@
-"""The small copy of a picture that the store keeps."""
+"""The small copy of a picture that the store keeps, and from which its EOAC is made."""
 
 from typing import cast
 
 import cv2
 import numpy as np
 
-from shapeseek.images.decoding import Picture
+from shapeseek.images.picture import Box, Picture, in_colour, reduced
 from shapeseek.shapes.arrays import Bytes
 from shapeseek.shapes.eoac import PICTURE_SIDE
 
-# The size that the EOAC reads, so that it can be redone from the preview alone.
-PREVIEW_SIDE = PICTURE_SIDE
 JPEG_QUALITY = 85
 
 
-def shrink(picture: Picture) -> Picture:
-    alpha = None if picture.alpha is None else _fit(picture.alpha)
-    return Picture(_fit(picture.pixels), alpha, picture.width, picture.height)
+def shrink(picture: Picture, region: Box | None = None) -> Picture:
+    window = picture.window(picture.pixels, region) if region else (slice(None), slice(None))
+    alpha = None if picture.alpha is None else reduced(picture.alpha[window], PICTURE_SIDE)
+    return Picture(reduced(picture.pixels[window], PICTURE_SIDE), alpha, picture.width, picture.height)
 
 
-def _fit(plane: Bytes) -> Bytes:
-    zoom = PREVIEW_SIDE / max(plane.shape[:2])
-    if zoom >= 1:
-        return plane
-    size = (max(round(plane.shape[1] * zoom), 1), max(round(plane.shape[0] * zoom), 1))
-    # Exact halving is many times as quick as averaging over uneven areas, and leaves little to alias.
-    while plane.shape[1] >= 2 * size[0] and plane.shape[0] >= 2 * size[1]:
-        even = plane[: plane.shape[0] // 2 * 2, : plane.shape[1] // 2 * 2]
-        plane = cast(Bytes, cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-    return cast(Bytes, cv2.resize(plane, size, interpolation=cv2.INTER_LINEAR))
-
-
-def brightness(picture: Picture) -> Bytes:
-    """The picture in grey, laid on whichever of black and white it stands out from."""
-    grey = picture.pixels if picture.pixels.ndim == 2 else cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY)
+def opaque(picture: Picture) -> Bytes:
+    """The pixels, laid on whichever of black and white they stand out from. The EOAC is blind to which."""
     if picture.alpha is None:
-        return cast(Bytes, grey)
-    is_dark = cv2.mean(grey, picture.alpha)[0] < 128
-    return cast(Bytes, cv2.multiply(cv2.bitwise_not(grey) if is_dark else grey, picture.alpha, scale=1 / 255))
+        return picture.pixels
+    pixels = in_colour(picture.pixels)
+    is_dark = sum(cv2.mean(pixels, picture.alpha)) < 3 * 128
+    return cast(Bytes, cv2.multiply(~pixels if is_dark else pixels, in_colour(picture.alpha), scale=1 / 255))
 
 
 def encode(picture: Picture) -> bytes:

@@ -1,4 +1,4 @@
-"""Render an SVG by resvg, without letting it reach another file."""
+"""Render an SVG by resvg."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import resvg_py
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.errors.limits import MAX_SVG_BYTES, MAX_SVG_NESTING, refuse_above
+from shapeseek.images.svg_checks import checked_document
 
 # The geometric mean of a rendering's sides, so that a long wordmark gets as many pixels as an icon.
 RENDERED_SIDE = 256
@@ -38,17 +38,9 @@ _FONTS: dict[str, Any] = (
 )
 
 
-def looks_like_svg(data: bytes) -> bool:
-    """Whether it starts as XML does, in UTF-8 or UTF-16. No raster format starts so."""
-    return data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
-
-
 def render_svg(data: bytes) -> tuple[bytes, float | None, float | None]:
     """A PNG of the drawing, and the width and height that the drawing states."""
-    refuse_above(len(data), MAX_SVG_BYTES, "bytes in an SVG")
-    root = _parse(data)
-    _check_nesting(root)
-    _drop_outside_links(root)
+    root = checked_document(data)
     width, height = _stated_size(root)
     if width and height:
         # resvg would round the size and stretch the drawing to it; a viewBox keeps the proportions.
@@ -64,42 +56,6 @@ def render_svg(data: bytes) -> tuple[bytes, float | None, float | None]:
     except ValueError as error:
         raise ShapeseekError(Reason.DAMAGED_IMAGE, f"The SVG cannot be drawn: {error}.") from error
     return png, width, height
-
-
-def _local_name(name: str) -> str:
-    return name.rpartition("}")[2]
-
-
-def _parse(data: bytes) -> ElementTree.Element:
-    not_svg = ShapeseekError(Reason.NOT_AN_IMAGE, "Not an image: it is markup, but not SVG.")
-    try:
-        root = ElementTree.fromstring(data.lstrip())
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        if b"<svg" not in data or b"<html" in data[:4096].lower():
-            raise not_svg from error
-        raise ShapeseekError(Reason.DAMAGED_IMAGE, f"The SVG is truncated or malformed: {error}.") from error
-    if _local_name(root.tag) != "svg":
-        raise not_svg
-    return root
-
-
-def _check_nesting(root: ElementTree.Element) -> None:
-    depth, level = 0, [root]
-    while level:
-        depth, level = depth + 1, [child for element in level for child in element]
-    refuse_above(depth, MAX_SVG_NESTING, "levels of nesting in an SVG")
-
-
-def _drop_outside_links(root: ElementTree.Element) -> None:
-    """resvg opens as a file any picture link that is neither a valid data URL nor a known element."""
-    inside = {f"#{element.get('id')}" for element in root.iter()}
-    for element in root.iter():
-        for name, link in list(element.attrib.items()):
-            if _local_name(name) != "href":
-                continue
-            is_element = link.strip() in inside and "/" not in link and _local_name(element.tag) != "image"
-            if not is_element and not re.match(r"\s*data:[^,#]*,", link):
-                del element.attrib[name]
 
 
 def _length(text: str) -> float | None:

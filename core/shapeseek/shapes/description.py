@@ -1,6 +1,8 @@
 """What extraction yields and the store keeps. Plain data, so that reading it compiles nothing."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +20,14 @@ CURVE_POINTS = 256
 CURVE_UNITS = 65_000
 
 
+class ReadAs(StrEnum):
+    """What a picture's values are, where the user has to say."""
+
+    AUTO = auto()
+    LABELS = auto()
+    PICTURE = auto()
+
+
 @dataclass(frozen=True)
 class Outline:
     signature: Bytes
@@ -33,6 +43,9 @@ class Outline:
     parent: int | None = None
     """The number, within the image, of the outline that encloses this one."""
     label: int | None = None
+    filled: bool = False
+    """It is the shape that a line drawing encloses."""
+    page: int = 0
 
     def points(self) -> Points:
         """The kept curve, in the image's pixels."""
@@ -44,7 +57,7 @@ class Description:
     width: float
     height: float
     outlines: tuple[Outline, ...]
-    """The main object first."""
-    eoac: Vectors | None = None
-    """The whole picture's. A polygon has none, and no preview."""
+    """The main object first. A photograph may have none."""
+    eoacs: Mapping[int, Bytes] = field(default_factory=dict)
+    """Each page's. A polygon has none, and no preview."""
     preview: bytes | None = None

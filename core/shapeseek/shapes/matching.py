@@ -14,7 +14,8 @@ from shapeseek.shapes.euclidean import scan_euclidean
 from shapeseek.shapes.leaders import KEY
 from shapeseek.shapes.median import scan_median
 from shapeseek.shapes.order import MAX_UNITS, UNIT_RADIANS, ceiling_key, unpack_key
-from shapeseek.shapes.signature import both_ways
+from shapeseek.shapes.signature import both_ways, mirror
+from shapeseek.shapes.units import SAMPLES, TURN
 
 # Radians of distance plus residual at which the score falls to 1/e. Unrelated shapes lie beyond it.
 SCORE_SCALE = 0.75
@@ -101,3 +102,10 @@ def compare(query: Outline, other: Outline, ranking: Ranking) -> Match:
 
 def _units(radians: float) -> int:
     return int(min(radians / UNIT_RADIANS + ROUNDING_ALLOWANCE, MAX_UNITS))
+
+
+def aligned_signature(query: Outline, other: Outline, match: Match) -> Bytes:
+    """The query's signature, mirrored and shifted as a median match lays it on the other's."""
+    angle = TURN // SAMPLES - query.angle if match.mirrored else query.angle
+    shift = round((other.angle - angle - match.rotation * TURN / 360) * SAMPLES / TURN)
+    return np.roll(mirror(query.signature) if match.mirrored else query.signature, -shift)

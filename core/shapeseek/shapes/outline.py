@@ -21,7 +21,7 @@ THINNEST = 1e-6
 LARGEST_COORDINATE = 1e90
 
 
-def describe_outline(points: Points, hole: bool = False, parent: int | None = None) -> Outline:
+def describe_outline(points: Points) -> Outline:
     """Describe a closed curve of either winding that encloses some area."""
     area, perimeter, *centre = measure(points)
     size = math.sqrt(abs(area))
@@ -31,29 +31,26 @@ def describe_outline(points: Points, hole: bool = False, parent: int | None = No
     signature, angle = quantise(turning_angles(samples))
     curve = np.rint(even[:: FIT_POINTS // CURVE_POINTS] * (size / perimeter * CURVE_UNITS)).astype(np.int16)
     return Outline(
-        signature,
-        angle,
-        outline_eoac(samples),
-        curve,
-        (centre[0], centre[1]),
-        abs(area),
-        perimeter,
-        hole,
-        parent,
+        signature, angle, outline_eoac(samples), curve, (centre[0], centre[1]), abs(area), perimeter
     )
 
 
-def checked_polygon(coordinates: ArrayLike) -> Points:
-    """x, y, x, y, ... as points that `describe_outline` accepts. Repeats and a closing point are harmless."""
+def checked_points(coordinates: ArrayLike, kind: str) -> Points:
+    """x, y, x, y, ... as finite points."""
     flat = np.array(coordinates, np.float64).ravel()
-    refuse_above(len(flat) // 2, MAX_POLYGON_POINTS, "points in a polygon")
+    refuse_above(len(flat) // 2, MAX_POLYGON_POINTS, f"points in a {kind}")
     if len(flat) % 2:
-        raise _invalid(f"has an odd number of coordinates, {len(flat)}: each point needs an x and a y")
-    points = flat.reshape(-1, 2)
+        raise _invalid(f"has an odd number of coordinates, {len(flat)}: each point needs an x and a y", kind)
     if not (usable := np.abs(flat) <= LARGEST_COORDINATE).all():
         at = int(usable.argmin())
-        kind = "NaN" if np.isnan(flat[at]) else "infinite" if np.isinf(flat[at]) else "too large"
-        raise _invalid(f"has a coordinate that is {kind}, in point {at // 2}")
+        fault = "NaN" if np.isnan(flat[at]) else "infinite" if np.isinf(flat[at]) else "too large"
+        raise _invalid(f"has a coordinate that is {fault}, in point {at // 2}", kind)
+    return flat.reshape(-1, 2)
+
+
+def checked_polygon(coordinates: ArrayLike) -> Points:
+    """Points that `describe_outline` accepts. Repeats and a closing point are harmless."""
+    points = checked_points(coordinates, "polygon")
     area, perimeter, _, _ = measure(points) if len(points) else (0.0,) * 4
     if abs(area) > THINNEST * perimeter**2 > 1 / LARGEST_COORDINATE:
         return points
@@ -62,5 +59,5 @@ def checked_polygon(coordinates: ArrayLike) -> Points:
     raise _invalid("encloses no area: its points lie on one line, or its loops cancel out")
 
 
-def _invalid(cause: str) -> ShapeseekError:
-    return ShapeseekError(Reason.INVALID_POLYGON, f"The polygon {cause}.")
+def _invalid(cause: str, kind: str = "polygon") -> ShapeseekError:
+    return ShapeseekError(Reason.INVALID_POLYGON, f"The {kind} {cause}.")

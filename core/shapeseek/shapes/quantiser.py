@@ -1,4 +1,4 @@
-"""Cells of similar outlines, learnt and searched by FAISS, for each of the prefilter's two channels."""
+"""Cells of similar outlines and pictures, learnt and searched by FAISS, for the prefilter's channels."""
 
 import io
 import math
@@ -12,9 +12,9 @@ import numpy as np
 
 from shapeseek.shapes.arrays import Bytes, Integers, Vectors
 from shapeseek.shapes.cores import usable_cores
-from shapeseek.shapes.wavelets import wavelet_views
+from shapeseek.shapes.wavelets import EMBEDDING_SIZE, wavelet_views
 
-# Times the root of the number of outlines, which balances choosing cells against reading them.
+# Times the root of the number of rows, which balances choosing cells against reading them.
 CELLS_PER_ROOT = 4
 SAMPLES_PER_CELL = 20
 TRAINING_ROUNDS = 6
@@ -23,8 +23,8 @@ CHUNK = 256
 SEED = 0
 
 
-def cell_count(outlines: int) -> int:
-    return math.ceil(CELLS_PER_ROOT * math.sqrt(outlines))
+def sample_size(rows: int) -> int:
+    return math.ceil(CELLS_PER_ROOT * math.sqrt(rows)) * SAMPLES_PER_CELL
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,33 +32,40 @@ class Quantiser:
     wavelet_centroids: Vectors
     """Of unit length. An outline belongs to the one that any of its views is most like."""
     eoac_centroids: Vectors
+    page_centroids: Vectors
+    """A channel has no centroids where the sample had too little for it."""
 
     @classmethod
-    def train(cls, signatures: Bytes, eoacs: Vectors, cells: int, checkpoint: Callable[[], None]) -> Self:
-        """Learn at most `cells` cells a channel from a sample. `checkpoint` may raise to stop the work."""
+    def train(
+        cls, signatures: Bytes, eoacs: Vectors, page_eoacs: Bytes, checkpoint: Callable[[], None]
+    ) -> Self:
+        """Learn from a sample. `checkpoint` may raise to stop the work."""
+        outline_cells, page_cells = len(signatures) // SAMPLES_PER_CELL, len(page_eoacs) // SAMPLES_PER_CELL
         # Copies, such as a collection's many circles, would all claim centroids and leave them empty.
         signatures, eoacs = np.unique(signatures, axis=0), np.unique(eoacs, axis=0)
-        eoac_means = faiss.Kmeans(
-            eoacs.shape[1],
-            min(cells, len(eoacs)),
-            niter=TRAINING_ROUNDS,
-            seed=SEED,
-            min_points_per_centroid=1,
-        )
-        eoac_means.train(eoacs)
+        page_eoacs = np.unique(page_eoacs, axis=0)
         return cls(
-            _aligned_means(signatures, min(cells, len(signatures)), checkpoint),
-            np.asarray(eoac_means.centroids),
+            _aligned_means(signatures, min(outline_cells, len(signatures)), checkpoint),
+            _means(eoacs, min(outline_cells, len(eoacs))),
+            _means(page_eoacs.astype(np.float32), min(page_cells, len(page_eoacs))),
         )
 
-    def assign(
+    def assign_outlines(
         self, signatures: Bytes, eoacs: Vectors, checkpoint: Callable[[], None]
     ) -> tuple[Integers, Integers]:
-        """Each outline's cell in each channel."""
-        wavelet_cells, _ = _best_views(signatures, self.wavelet_centroids, checkpoint)
-        return wavelet_cells, faiss.knn(eoacs, self.eoac_centroids, 1)[1][:, 0]
+        """Each outline's cell in the wavelet channel and in the EOAC channel."""
+        return _best_views(signatures, self.wavelet_centroids, checkpoint)[0], _nearest(
+            eoacs, self.eoac_centroids
+        )
 
-    def nearest_cells(self, signature: Bytes, eoac: Vectors) -> tuple[Integers, Integers]:
+    def assign_pages(self, eoacs: Bytes) -> Integers:
+        return _nearest(eoacs.astype(np.float32), self.page_centroids)
+
+    def nearest_page_cells(self, views: Bytes) -> Integers:
+        faiss.omp_set_num_threads(1)
+        return np.argsort(faiss.pairwise_distances(views.astype(np.float32), self.page_centroids).min(axis=0))
+
+    def nearest_outline_cells(self, signature: Bytes, eoac: Vectors) -> tuple[Integers, Integers]:
         """Each channel's cells, the most promising first."""
         likeness = _likeness(wavelet_views(signature[None])[0], self.wavelet_centroids)
         distances = faiss.pairwise_distances(eoac[None], self.eoac_centroids)
@@ -66,12 +73,24 @@ class Quantiser:
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
-        np.savez(buffer, wavelet_centroids=self.wavelet_centroids, eoac_centroids=self.eoac_centroids)
+        np.savez(buffer, **vars(self))
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         return cls(**np.load(io.BytesIO(data)))
+
+
+def _means(sample: Vectors, count: int) -> Vectors:
+    if not count:
+        return sample[:0]
+    means = faiss.Kmeans(sample.shape[1], count, niter=TRAINING_ROUNDS, seed=SEED, min_points_per_centroid=1)
+    means.train(sample)
+    return np.asarray(means.centroids)
+
+
+def _nearest(vectors: Vectors, centroids: Vectors) -> Integers:
+    return np.asarray(faiss.knn(vectors, centroids, 1)[1][:, 0])
 
 
 def _likeness(views: Vectors, centroids: Vectors) -> Vectors:
@@ -100,6 +119,8 @@ def _best_views(
 
 def _aligned_means(signatures: Bytes, count: int, checkpoint: Callable[[], None]) -> Vectors:
     """Spherical k-means in which each outline is first turned to fit its centroid."""
+    if not count:
+        return np.empty((0, EMBEDDING_SIZE), np.float32)
     seeds = np.random.default_rng(SEED).choice(len(signatures), count, replace=False)
     centroids = wavelet_views(signatures[seeds])[:, 0].copy()
     faiss.normalize_L2(centroids)

@@ -15,3 +15,16 @@ STEP_RADIANS = math.tau / STEPS
 
 TURN = 1 << 16
 """Units of a stored angle or a rotation in a full turn. Whole numbers, so that ties are exact."""
+
+ORIENTATIONS = 36
+"""An EOAC's bins of five degrees."""
+
+OUTLINE_EOAC_SIZE = 32
+
+PICTURE_EOAC_SHAPE = (4, ORIENTATIONS, 2)
+"""Quarters of the picture, orientations, and near or far."""
+
+PICTURE_EOAC_SIZE = math.prod(PICTURE_EOAC_SHAPE)
+
+EOAC_SCALE = 510
+"""A picture's EOAC holds the square roots of its shares, times this, as bytes."""

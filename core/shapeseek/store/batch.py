@@ -6,16 +6,22 @@ from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from sqlalchemy import Connection, select
+from numpy.typing import DTypeLike, NDArray
+from sqlalchemy import ColumnElement, Connection, Table, select
 
 from shapeseek.shapes.arrays import Bytes, Flags, Floats, Indices, Integers, Vectors
-from shapeseek.shapes.units import SAMPLES
+from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
 from shapeseek.store.images import EOAC_TYPE, IDS_AT_ONCE
-from shapeseek.store.schema import images, outlines
+from shapeseek.store.schema import images, outlines, pages
 
 if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
+
+InvertedLists = tuple[Indices, Indices]
+"""Cell c has rows[starts[c] : starts[c + 1]]."""
+
+_BY_OUTLINE = ("signatures", "angles", "images", "outlines", "holes", "placements", "outline_pages", "labels")
+_BY_PAGE = ("page_eoacs", "page_images", "page_numbers")
 
 
 def _no_rows() -> Indices:
@@ -38,12 +44,22 @@ class Batch:
     holes: Flags
     placements: Floats
     """The centre's x and y, and the area."""
+    outline_pages: NDArray[np.uint16]
+    labels: NDArray[np.integer]
+    """0 for none. Of the smallest type that holds them."""
 
-    # Each channel's inverted lists: cell c has rows[starts[c]:starts[c + 1]]. Empty without a quantiser.
+    # One row for each page of a picture.
+    page_eoacs: Bytes
+    page_images: Indices
+    page_numbers: NDArray[np.uint16]
+
+    # Each channel's inverted lists. Empty without a quantiser.
     wavelet_starts: Indices = field(default_factory=_no_rows)
     wavelet_rows: Indices = field(default_factory=_no_rows)
     eoac_starts: Indices = field(default_factory=_no_rows)
     eoac_rows: Indices = field(default_factory=_no_rows)
+    page_starts: Indices = field(default_factory=_no_rows)
+    page_rows: Indices = field(default_factory=_no_rows)
 
     def __post_init__(self) -> None:
         for array in self.arrays():
@@ -51,9 +67,6 @@ class Batch:
 
     def arrays(self) -> list[NDArray[Any]]:
         return [getattr(self, column.name) for column in fields(self)]
-
-    def inverted_lists(self) -> tuple[tuple[Indices, Indices], ...]:
-        return (self.wavelet_starts, self.wavelet_rows), (self.eoac_starts, self.eoac_rows)
 
     def image_id(self, image: int) -> str:
         return self._text(2 * image)
@@ -66,30 +79,38 @@ class Batch:
         return str(self.text.data[self.text_starts.item(number) : self.text_starts.item(number + 1)], "utf-8")
 
     def indexed(self, quantiser: "Quantiser", eoacs: Vectors, checkpoint: Callable[[], None]) -> Self:
-        """With inverted lists, and with each wavelet cell's rows side by side, where a scan is quickest."""
-        wavelet_cells, eoac_cells = quantiser.assign(self.signatures, eoacs, checkpoint)
-        order = np.argsort(wavelet_cells, kind="stable")
-        by_row = ("signatures", "angles", "images", "outlines", "holes", "placements")
-        return replace(
-            self,
-            **{name: getattr(self, name)[order] for name in by_row},
-            wavelet_starts=_starts(wavelet_cells, len(quantiser.wavelet_centroids)),
-            wavelet_rows=np.arange(len(order), dtype=np.int32),
-            eoac_starts=_starts(eoac_cells, len(quantiser.eoac_centroids)),
-            eoac_rows=np.argsort(eoac_cells[order], kind="stable").astype(np.int32),
-        )
+        """With inverted lists, and with a cell's rows side by side, where a scan is quickest."""
+        changes: dict[str, Any] = {}
+        if len(quantiser.wavelet_centroids):
+            wavelet_cells, eoac_cells = quantiser.assign_outlines(self.signatures, eoacs, checkpoint)
+            order = np.argsort(wavelet_cells, kind="stable")
+            changes |= {name: getattr(self, name)[order] for name in _BY_OUTLINE}
+            changes |= _lists("wavelet", wavelet_cells[order], len(quantiser.wavelet_centroids))
+            changes |= _lists("eoac", eoac_cells[order], len(quantiser.eoac_centroids))
+        if len(quantiser.page_centroids):
+            page_cells = quantiser.assign_pages(self.page_eoacs)
+            order = np.argsort(page_cells, kind="stable")
+            changes |= {name: getattr(self, name)[order] for name in _BY_PAGE}
+            changes |= _lists("page", page_cells[order], len(quantiser.page_centroids))
+        return replace(self, **changes)
 
 
-def _starts(cells: Integers, count: int) -> Indices:
-    return np.append(0, np.bincount(cells, minlength=count).cumsum()).astype(np.int32)
+def _lists(channel: str, cells: Integers, count: int) -> dict[str, Indices]:
+    return {
+        f"{channel}_starts": np.append(0, np.bincount(cells, minlength=count).cumsum()).astype(np.int32),
+        f"{channel}_rows": np.argsort(cells, kind="stable").astype(np.int32),
+    }
 
 
-def _stack_signatures(blobs: Sequence[bytes]) -> Bytes:
-    return np.frombuffer(b"".join(blobs), np.uint8).reshape(len(blobs), SAMPLES)
+def _stacked(blobs: Sequence[bytes], width: int, kind: DTypeLike = np.uint8) -> NDArray[Any]:
+    return np.frombuffer(b"".join(blobs), kind).reshape(len(blobs), width)
 
 
-def _stack_eoacs(blobs: Sequence[bytes]) -> Vectors:
-    return np.frombuffer(b"".join(blobs), EOAC_TYPE).reshape(len(blobs), -1).astype(np.float32)
+def _columns(
+    connection: Connection, table: Table, chosen: ColumnElement[bool], *names: str
+) -> list[Sequence[Any]]:
+    rows = connection.execute(select(*table.c[names]).select_from(table.join(images)).where(chosen)).all()
+    return list(zip(*rows, strict=True)) or [()] * len(names)
 
 
 def read_batch(
@@ -102,37 +123,59 @@ def read_batch(
         return None
     numbers = {key: number for number, (_, _, key) in enumerate(records)}
     texts = [text.encode() for record in records for text in record[:2]]
-    columns = outlines.c[
-        "image", "number", "hole", "angle", "signature", "eoac", "centre_x", "centre_y", "area"
-    ]
-    rows = connection.execute(select(*columns).select_from(outlines.join(images)).where(chosen)).all()
-    owners, outline_numbers, holes, angles, signatures, eoacs, *placements = zip(*rows, strict=True)
+    names = (
+        "image",
+        "number",
+        "hole",
+        "angle",
+        "signature",
+        "eoac",
+        "page",
+        "label",
+        "centre_x",
+        "centre_y",
+        "area",
+    )
+    owners, outline_numbers, holes, angles, signatures, eoacs, outline_pages, labels, *placements = _columns(
+        connection, outlines, chosen, *names
+    )
+    page_owners, page_numbers, page_eoacs = _columns(connection, pages, chosen, "image", "number", "eoac")
     batch = Batch(
         keys=np.array(list(numbers), np.int64),
         text_starts=np.cumsum([0, *map(len, texts)], dtype=np.int64),
         text=np.frombuffer(b"".join(texts), np.uint8),
-        signatures=_stack_signatures(signatures),
+        signatures=_stacked(signatures, SAMPLES),
         angles=np.array(angles, np.uint16),
         images=np.array([numbers[key] for key in owners], np.int32),
         outlines=np.array(outline_numbers, np.uint16),
         holes=np.array(holes, np.bool_),
         placements=np.column_stack(placements),
+        outline_pages=np.array(outline_pages, np.uint16),
+        labels=np.array([label or 0 for label in labels], np.int64 if any(labels) else np.int8),
+        page_eoacs=_stacked(page_eoacs, PICTURE_EOAC_SIZE),
+        page_images=np.array([numbers[key] for key in page_owners], np.int32),
+        page_numbers=np.array(page_numbers, np.uint16),
     )
-    return batch, _stack_eoacs(eoacs)
+    return batch, _stacked(eoacs, OUTLINE_EOAC_SIZE, EOAC_TYPE).astype(np.float32)
 
 
-def sample_outlines(connection: Connection, collection: int, count: int) -> tuple[Bytes, Vectors]:
-    """The signatures and EOACs of randomly chosen images, until there are about `count` outlines."""
-    sizes = select(*images.c["key", "outline_count"]).where(images.c.collection == collection)
-    shuffled = np.random.default_rng(0).permutation([tuple(row) for row in connection.execute(sizes)])
+def sample_rows(connection: Connection, collection: int, count: int) -> tuple[Bytes, Vectors, Bytes]:
+    """The signatures, outline EOACs and page EOACs of randomly chosen images, about `count` rows in all."""
+    sizes = select(*images.c["key", "row_count"]).where(images.c.collection == collection)
+    found = np.array([tuple(row) for row in connection.execute(sizes)], np.int64).reshape(-1, 2)
+    shuffled = np.random.default_rng(0).permutation(found)
     keys = np.sort(shuffled[: np.searchsorted(shuffled[:, 1].cumsum(), count) + 1, 0]).tolist()
-    rows = [
-        row
-        for start in range(0, len(keys), IDS_AT_ONCE)
-        for row in connection.execute(
-            select(*outlines.c["signature", "eoac"]).where(
-                outlines.c.image.in_(keys[start : start + IDS_AT_ONCE])
-            )
-        )
-    ]
-    return _stack_signatures([row.signature for row in rows]), _stack_eoacs([row.eoac for row in rows])
+    signatures: list[bytes] = []
+    eoacs: list[bytes] = []
+    page_eoacs: list[bytes] = []
+    for start in range(0, len(keys), IDS_AT_ONCE):
+        chosen = images.c.key.in_(keys[start : start + IDS_AT_ONCE])
+        more_signatures, more_eoacs = _columns(connection, outlines, chosen, "signature", "eoac")
+        signatures += more_signatures
+        eoacs += more_eoacs
+        page_eoacs += _columns(connection, pages, chosen, "eoac")[0]
+    return (
+        _stacked(signatures, SAMPLES),
+        _stacked(eoacs, OUTLINE_EOAC_SIZE, EOAC_TYPE).astype(np.float32),
+        _stacked(page_eoacs, PICTURE_EOAC_SIZE),
+    )

@@ -2,12 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sqlalchemy import Connection, insert, select, update
 
 from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.shapes.description import ReadAs
 from shapeseek.store.schema import collections, sources
 
 DEFAULT_COLLECTION = "default"
@@ -19,7 +20,8 @@ class Collection:
     name: str
     image_count: int = 0
     outline_count: int = 0
-    outlines_ever_added: int = 0
+    row_count: int = 0
+    rows_ever_added: int = 0
     sealed_key: int = 0
 
 
@@ -30,6 +32,7 @@ class Source:
     key: int
     name: str
     path: Path
+    read_as: ReadAs = ReadAs.AUTO
 
 
 def checked_name(name: str) -> str:
@@ -61,7 +64,7 @@ def ensure_collection(connection: Connection, name: str) -> int:
     key = connection.execute(select(collections.c.key).where(collections.c.name == name)).scalar()
     if key is None:
         new = insert(collections).values(
-            name=name, image_count=0, outline_count=0, outlines_ever_added=0, sealed_key=0
+            name=name, image_count=0, outline_count=0, row_count=0, rows_ever_added=0, sealed_key=0
         )
         key = connection.execute(new.returning(collections.c.key)).scalar_one()
     return int(key)
@@ -71,7 +74,7 @@ def sources_of(connection: Connection, collection: int) -> list[Source]:
     rows = connection.execute(
         select(sources).where(sources.c.collection == collection).order_by(sources.c.name)
     )
-    return [Source(row.key, row.name, Path(os.fsdecode(row.path))) for row in rows]
+    return [Source(row.key, row.name, Path(os.fsdecode(row.path)), ReadAs(row.read_as)) for row in rows]
 
 
 def ensure_source(
@@ -84,11 +87,18 @@ def ensure_source(
             return source
     holder = next((source for source in known if source.name == name), None)
     if holder is None:
-        new = insert(sources).values(collection=collection, name=name, path=os.fsencode(path))
+        new = insert(sources).values(
+            collection=collection, name=name, path=os.fsencode(path), read_as=ReadAs.AUTO
+        )
         return Source(connection.execute(new.returning(sources.c.key)).scalar_one(), name, path)
     if holder.path.exists() or not named_by_user:
         message = f"The name {name!r} belongs to the folder {holder.path}. Give {path} its own with --name"
         moved = "." if holder.path.exists() else f", or say `--name {name}` if it is that folder, moved."
         raise ShapeseekError(Reason.FOLDER_NAME_TAKEN, message + moved)
     connection.execute(update(sources).where(sources.c.key == holder.key).values(path=os.fsencode(path)))
-    return Source(holder.key, name, path)
+    return replace(holder, path=path)
+
+
+def set_read_as(connection: Connection, source: Source, read_as: ReadAs) -> Source:
+    connection.execute(update(sources).where(sources.c.key == source.key).values(read_as=read_as))
+    return replace(source, read_as=read_as)

@@ -10,9 +10,11 @@ import numpy as np
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.shapes.description import EXTRACTOR_VERSION, Description, Outline
+from shapeseek.shapes.arrays import Bytes
+from shapeseek.shapes.description import EXTRACTOR_VERSION, Description, Outline, ReadAs
+from shapeseek.shapes.units import PICTURE_EOAC_SHAPE
 from shapeseek.store.catalog import advance_generation
-from shapeseek.store.schema import collections, contents, deletions, images, outlines, sources, store
+from shapeseek.store.schema import collections, contents, deletions, images, outlines, pages, sources, store
 
 # Blobs are little-endian whatever the machine.
 EOAC_TYPE = "<f2"
@@ -31,6 +33,7 @@ class NewImage:
     file_stamp: str | None = None
     picture: bytes | None = None
     polygon: bytes | None = None
+    read_as: ReadAs = ReadAs.AUTO
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,14 @@ def put_images(connection: Connection, collection: int, new: Sequence[NewImage])
         for number, outline in enumerate(image.description.outlines)
     ]
     connection.execute(insert(images), [_image_row(key, collection, image) for key, image in keyed])
-    connection.execute(insert(outlines), outline_rows)
+    page_rows = [
+        {"image": key, "number": number, "eoac": eoac.tobytes()}
+        for key, image in keyed
+        for number, eoac in image.description.eoacs.items()
+    ]
+    for table, rows in ((outlines, outline_rows), (pages, page_rows)):
+        if rows:
+            connection.execute(insert(table), rows)
     connection.execute(
         insert(contents),
         [
@@ -74,35 +84,44 @@ def put_images(connection: Connection, collection: int, new: Sequence[NewImage])
             for key, image in keyed
         ],
     )
-    _count(connection, collection, len(new), len(outline_rows))
+    _count(connection, collection, len(new), len(outline_rows), len(outline_rows) + len(page_rows))
     advance_generation(connection)
 
 
 def remove_images(connection: Connection, collection: int, ids: Sequence[str]) -> int:
     """Remove those of the ids that exist, and say how many did."""
-    removed: list[Row[int, int]] = []
+    removed: list[Row[*tuple[Any, ...]]] = []
     for start in range(0, len(ids), IDS_AT_ONCE):
         chosen = (images.c.collection == collection) & images.c.id.in_(ids[start : start + IDS_AT_ONCE])
         removed += connection.execute(
-            delete(images).where(chosen).returning(images.c.key, images.c.outline_count)
+            delete(images).where(chosen).returning(*images.c["key", "outline_count", "row_count"])
         )
     if removed:
         shared = {"collection": collection, "generation": advance_generation(connection)}
         connection.execute(
-            insert(deletions), [{"image": key, "outline_count": count, **shared} for key, count in removed]
+            insert(deletions), [{"image": key, "row_count": rows, **shared} for key, _, rows in removed]
         )
-        _count(connection, collection, -len(removed), -sum(count for _, count in removed))
+        _count(
+            connection,
+            collection,
+            -len(removed),
+            -sum(row[1] for row in removed),
+            -sum(row[2] for row in removed),
+        )
     return len(removed)
 
 
-def _count(connection: Connection, collection: int, more_images: int, more_outlines: int) -> None:
+def _count(
+    connection: Connection, collection: int, more_images: int, more_outlines: int, more_rows: int
+) -> None:
     connection.execute(
         update(collections)
         .where(collections.c.key == collection)
         .values(
             image_count=collections.c.image_count + more_images,
             outline_count=collections.c.outline_count + more_outlines,
-            outlines_ever_added=collections.c.outlines_ever_added + max(more_outlines, 0),
+            row_count=collections.c.row_count + more_rows,
+            rows_ever_added=collections.c.rows_ever_added + max(more_rows, 0),
         )
     )
 
@@ -122,7 +141,8 @@ def _image_row(key: int, collection: int, image: NewImage) -> dict[str, Any]:
         "height": description.height,
         "outline_count": len(description.outlines),
         "metadata": image.metadata,
-        "eoac": None if description.eoac is None else description.eoac.astype(EOAC_TYPE).tobytes(),
+        "row_count": len(description.outlines) + len(description.eoacs),
+        "read_as": image.read_as,
     }
 
 
@@ -133,6 +153,8 @@ def _outline_row(key: int, number: int, outline: Outline) -> dict[str, Any]:
         "parent": outline.parent,
         "hole": outline.hole,
         "label": outline.label,
+        "filled": outline.filled,
+        "page": outline.page,
         "centre_x": outline.centre[0],
         "centre_y": outline.centre[1],
         "area": outline.area,
@@ -183,15 +205,15 @@ def sources_by_id(connection: Connection, collection: int, ids: Sequence[str]) -
     return {row.id: row.source for row in connection.execute(found)}
 
 
-def key_range(connection: Connection, collection: int, after_key: int, most_outlines: int) -> tuple[int, int]:
-    """The last key of the longest run after `after_key` within `most_outlines`, and the run's outlines."""
-    later = select(*images.c["key", "outline_count"]).where(
+def key_range(connection: Connection, collection: int, after_key: int, most_rows: int) -> tuple[int, int]:
+    """The last key of the longest run after `after_key` within `most_rows`, and the run's rows."""
+    later = select(*images.c["key", "row_count"]).where(
         images.c.collection == collection, images.c.key > after_key
     )
     total = 0
     with connection.execute(later.order_by(images.c.key)) as rows:
         for key, count in rows:
-            if total and total + count > most_outlines:
+            if total and total + count > most_rows:
                 return key - 1, total
             total += count
     return last_image_key(connection), total
@@ -214,11 +236,20 @@ def outlines_of(connection: Connection, image: int) -> list[Outline]:
             row.hole,
             row.parent,
             row.label,
+            row.filled,
+            row.page,
         )
         for row in connection.execute(
             select(outlines).where(outlines.c.image == image).order_by(outlines.c.number)
         )
     ]
+
+
+def first_eoac_of(connection: Connection, image: int) -> Bytes | None:
+    blob = connection.execute(
+        select(pages.c.eoac).where(pages.c.image == image).order_by(pages.c.number).limit(1)
+    ).scalar()
+    return None if blob is None else np.frombuffer(blob, np.uint8).reshape(PICTURE_EOAC_SHAPE)
 
 
 def preview_of(connection: Connection, image: int) -> bytes:

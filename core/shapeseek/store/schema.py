@@ -53,7 +53,9 @@ collections = Table(
     Column("name", Text, nullable=False, unique=True),
     _required("image_count", BigInteger),
     _required("outline_count", BigInteger),
-    _required("outlines_ever_added", BigInteger),
+    # A row is what a search reads: an outline, or a page of a picture.
+    _required("row_count", BigInteger),
+    _required("rows_ever_added", BigInteger),
     # Images with a higher key are fresh: no segment holds them yet.
     _required("sealed_key", BigInteger),
 )
@@ -65,6 +67,7 @@ sources = Table(
     _collection(),
     _required("name", Text),
     _required("path", LargeBinary),
+    _required("read_as", Text),
     UniqueConstraint("collection", "name"),
 )
 
@@ -83,10 +86,11 @@ images = Table(
     _required("width", Double),
     _required("height", Double),
     _required("outline_count", Integer),
+    _required("row_count", Integer),
+    _required("read_as", Text),
     _required("metadata", Text),
-    Column("eoac", LargeBinary),
     UniqueConstraint("collection", "id"),
-    Index("images_by_key", "collection", "key", "outline_count"),
+    Index("images_by_key", "collection", "key", "row_count"),
     Index("images_by_source", "source"),
 )
 
@@ -98,6 +102,8 @@ outlines = Table(
     Column("parent", Integer),
     _required("hole", Boolean),
     Column("label", BigInteger),
+    _required("filled", Boolean),
+    _required("page", Integer),
     _required("centre_x", Double),
     _required("centre_y", Double),
     _required("area", Double),
@@ -106,6 +112,10 @@ outlines = Table(
     _required("signature", LargeBinary),
     _required("eoac", LargeBinary),
     _required("curve", LargeBinary),
+)
+
+pages = Table(
+    "pages", tables, _image(), Column("number", Integer, primary_key=True), _required("eoac", LargeBinary)
 )
 
 contents = Table(
@@ -134,7 +144,7 @@ quantisers = Table(
     tables,
     Column("key", Key, primary_key=True),
     _collection(),
-    _required("outlines_ever_added", BigInteger),
+    _required("rows_ever_added", BigInteger),
     _required("centroids", LargeBinary),
     sqlite_autoincrement=True,
 )
@@ -148,7 +158,7 @@ segments = Table(
     Column("quantiser", Key, ForeignKey("quantisers.key")),
     _required("after_key", BigInteger),
     _required("last_key", BigInteger),
-    _required("outline_count", BigInteger),
+    _required("row_count", BigInteger),
     _required("checksum", BigInteger),
 )
 
@@ -158,7 +168,7 @@ deletions = Table(
     tables,
     Column("image", Key, primary_key=True, autoincrement=False),
     _collection(),
-    _required("outline_count", Integer),
+    _required("row_count", Integer),
     _required("generation", BigInteger),
     Index("deletions_by_generation", "collection", "generation"),
 )
@@ -176,6 +186,7 @@ writes = Table(
     _required("queued_at", Double),
     # JSON: an upsert's metadata; a sync's options, and then its summary.
     Column("details", Text),
+    _required("read_as", Text),
     Column("picture", LargeBinary),
     Column("polygon", LargeBinary),
     Index("writes_by_state", "state", "key"),

@@ -24,7 +24,7 @@ class Segment:
     quantiser: int | None
     after_key: int
     last_key: int
-    outline_count: int
+    row_count: int
     checksum: int
 
 
@@ -46,9 +46,9 @@ def deleted_since(connection: Connection, collection: int, generation: int) -> I
     return np.array(connection.execute(recent).scalars().all(), np.int64)
 
 
-def deleted_outlines(connection: Connection, collection: int, after_key: int, last_key: int) -> int:
+def deleted_rows(connection: Connection, collection: int, after_key: int, last_key: int) -> int:
     within = (deletions.c.collection == collection) & deletions.c.image.between(after_key + 1, last_key)
-    return int(connection.execute(select(func.sum(deletions.c.outline_count)).where(within)).scalar() or 0)
+    return int(connection.execute(select(func.sum(deletions.c.row_count)).where(within)).scalar() or 0)
 
 
 def replace_segments(
@@ -95,10 +95,10 @@ def remove_unnamed_files(catalog: Catalog) -> None:
 
 
 def newest_quantiser(connection: Connection, collection: int) -> tuple[int, int] | None:
-    """Its key, and how many outlines the collection had ever been given when it was trained."""
-    known = select(*quantisers.c["key", "outlines_ever_added"]).where(quantisers.c.collection == collection)
+    """Its key, and how many rows the collection had ever been given when it was trained."""
+    known = select(*quantisers.c["key", "rows_ever_added"]).where(quantisers.c.collection == collection)
     row = connection.execute(known.order_by(quantisers.c.key.desc()).limit(1)).first()
-    return (row.key, row.outlines_ever_added) if row else None
+    return (row.key, row.rows_ever_added) if row else None
 
 
 def load_quantiser(connection: Connection, key: int) -> "Quantiser":
@@ -113,7 +113,7 @@ def add_quantiser(connection: Connection, collection: Collection, quantiser: "Qu
     connection.execute(
         insert(quantisers).values(
             collection=collection.key,
-            outlines_ever_added=collection.outlines_ever_added,
+            rows_ever_added=collection.rows_ever_added,
             centroids=quantiser.to_bytes(),
         )
     )

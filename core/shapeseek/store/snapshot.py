@@ -2,18 +2,19 @@
 
 import logging
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 from sqlalchemy import Connection
 
-from shapeseek.shapes.arrays import Flags, Indices, Integers
-from shapeseek.store.batch import Batch, read_batch
+from shapeseek.shapes.arrays import Integers
+from shapeseek.store.batch import read_batch
 from shapeseek.store.catalog import Catalog, generation
 from shapeseek.store.collections import find_collection
 from shapeseek.store.images import last_image_key
+from shapeseek.store.parts import Part, RowKind
 from shapeseek.store.segment_files import DamagedSegmentError, map_segment
 from shapeseek.store.segments import Segment, deleted_since, load_quantiser, segment_path, segments_of
 
@@ -24,41 +25,6 @@ log = logging.getLogger(__name__)
 
 # Each refresh adds its new rows as a batch. Past this many, they are read again as one.
 MOST_FRESH_BATCHES = 8
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """A batch, less its deleted images."""
-
-    batch: Batch
-    alive: Flags
-    """For each row."""
-    quantiser: "Quantiser | None" = None
-
-    @classmethod
-    def whole(cls, batch: Batch, quantiser: "Quantiser | None" = None) -> Self:
-        return cls(batch, np.ones(len(batch.images), np.bool_), quantiser)
-
-    def without(self, deleted_keys: Integers) -> Self:
-        if len(deleted_keys) and (gone := np.isin(self.batch.keys, deleted_keys)).any():
-            return replace(self, alive=self.alive & ~gone[self.batch.images])
-        return self
-
-    @cached_property
-    def size(self) -> int:
-        return int(np.count_nonzero(self.alive))
-
-    @cached_property
-    def rows(self) -> Indices:
-        return np.flatnonzero(self.alive).astype(np.int32)
-
-    @cached_property
-    def cell_sizes(self) -> list[Integers]:
-        """For each channel, the live rows in each cell."""
-        return [
-            np.diff(np.append(0, self.alive[rows].cumsum())[starts])
-            for starts, rows in self.batch.inverted_lists()
-        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,21 +41,21 @@ class Snapshot:
         return [*self.segments.values(), *self.fresh]
 
     @cached_property
-    def outline_count(self) -> int:
-        return sum(part.size for part in self.parts)
+    def sizes(self) -> dict[RowKind, int]:
+        return {kind: sum(part.live[kind].size for part in self.parts) for kind in RowKind}
 
     @cached_property
-    def cell_sizes(self) -> dict["Quantiser", list[Integers]]:
-        """For each quantiser in use and each channel, the live rows in each cell of all its segments."""
-        return {
-            quantiser: [
-                np.sum(sizes, axis=0)
-                for sizes in zip(
-                    *(part.cell_sizes for part in self.parts if part.quantiser is quantiser), strict=True
-                )
-            ]
-            for quantiser in dict.fromkeys(part.quantiser for part in self.parts if part.quantiser)
-        }
+    def cell_sizes(self) -> dict[RowKind, dict["Quantiser", list[Integers]]]:
+        """By quantiser and channel, the live rows in each cell of all its segments."""
+        sizes: dict[RowKind, dict[Quantiser, list[Integers]]] = {kind: {} for kind in RowKind}
+        for part in self.parts:
+            for kind, live in part.live.items():
+                if part.quantiser and live.channels:
+                    before = sizes[kind].get(part.quantiser)
+                    sizes[kind][part.quantiser] = (
+                        list(map(np.add, before, live.cell_sizes)) if before else live.cell_sizes
+                    )
+        return sizes
 
 
 class Snapshots:

@@ -8,6 +8,7 @@ from enum import StrEnum, auto
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.shapes.description import ReadAs
 from shapeseek.store.schema import writes
 
 OUTCOME_DAYS = 7
@@ -34,6 +35,7 @@ class Write:
     details: str | None = None
     picture: bytes | None = None
     polygon: bytes | None = None
+    read_as: ReadAs = ReadAs.AUTO
     refusal: ShapeseekError | None = None
     """Why it fails at once. It still gets a key, so that every item has an outcome to look up."""
 
@@ -62,6 +64,7 @@ def enqueue(connection: Connection, new: Sequence[Write]) -> list[int]:
             "target": write.target,
             "queued_at": time.time(),
             "details": write.details,
+            "read_as": write.read_as,
             "picture": write.picture,
             "polygon": write.polygon,
             **_result(write.refusal, State.PENDING),
@@ -86,7 +89,13 @@ def oldest_pending(
     with connection.execute(waiting.order_by(writes.c.key).limit(most)) as rows:
         for row in rows:
             head[row.key] = Write(
-                row.collection_name, Action(row.action), row.target, row.details, row.picture, row.polygon
+                row.collection_name,
+                Action(row.action),
+                row.target,
+                row.details,
+                row.picture,
+                row.polygon,
+                ReadAs(row.read_as),
             )
             most_bytes -= len(row.picture or row.polygon or b"")
             if most_bytes <= 0:

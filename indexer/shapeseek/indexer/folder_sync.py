@@ -9,9 +9,16 @@ from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.indexer.extractors import Extractors
 from shapeseek.indexer.jobs import Job, Result
 from shapeseek.indexer.walking import Listing, printable, walk
+from shapeseek.shapes.description import ReadAs
 from shapeseek.store import folder_files, images
 from shapeseek.store.catalog import Catalog
-from shapeseek.store.collections import DEFAULT_COLLECTION, checked_name, ensure_collection, ensure_source
+from shapeseek.store.collections import (
+    DEFAULT_COLLECTION,
+    checked_name,
+    ensure_collection,
+    ensure_source,
+    set_read_as,
+)
 from shapeseek.store.folder_files import Rejection
 
 # A commit waits for the disk, so each takes many files; but no more than an interruption should lose.
@@ -30,6 +37,8 @@ class Folder:
     collection: str = DEFAULT_COLLECTION
     name: str | None = None
     allow_empty: bool = False
+    read_as: str | None = None
+    """None keeps what the folder was last given."""
 
     def checked(self) -> tuple[Path, str]:
         """The resolved path, and the name that starts its ids."""
@@ -67,6 +76,8 @@ class FolderSync:
         with catalog.writing() as connection:
             self._collection = ensure_collection(connection, folder.collection)
             self._source = ensure_source(connection, self._collection, path, name, folder.name is not None)
+            if folder.read_as:
+                self._source = set_read_as(connection, self._source, ReadAs(folder.read_as))
             self._stamps = folder_files.indexed_stamps(connection, self._source.key)
             self._rejected_before = folder_files.rejections_of(connection, self._source.key)
         self._rejected: list[Rejection] = []
@@ -75,7 +86,7 @@ class FolderSync:
     def run(
         self, extractors: Extractors, progress: Progress, between_commits: Callable[[], object]
     ) -> Summary:
-        listing = walk(self._source.path, self._source.name)
+        listing = walk(self._source.path, self._source.name, self._source.read_as)
         self._summary.skipped = listing.others
         self._remove_missing(listing)
         changed = self._changed(listing)
@@ -137,7 +148,12 @@ class FolderSync:
                     connection, self._collection, [i for i in ids if i in self._stamps]
                 )
             yield from (
-                Job(listing.files[image_id][0], known_digest=digests.get(image_id)) for image_id in ids
+                Job(
+                    listing.files[image_id][0],
+                    read_as=self._source.read_as,
+                    known_digest=digests.get(image_id),
+                )
+                for image_id in ids
             )
 
     def _commit(self, results: list[tuple[str, str, Result]]) -> None:
@@ -164,6 +180,7 @@ class FolderSync:
                             result.digest,
                             source=self._source.key,
                             file_stamp=stamp,
+                            read_as=self._source.read_as,
                         )
                     )
             images.put_images(connection, self._collection, new)

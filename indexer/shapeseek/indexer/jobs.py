@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from shapeseek.errors import ShapeseekError
-from shapeseek.shapes.description import Description
+from shapeseek.shapes.description import Description, ReadAs
 
 
 @dataclass(frozen=True)
@@ -13,12 +13,14 @@ class Job:
     path: str | None = None
     picture: bytes | None = None
     polygon: bytes | None = None
+    read_as: ReadAs = ReadAs.AUTO
     known_digest: bytes | None = None
 
 
 @dataclass(frozen=True)
 class Extracted:
     digest: bytes
+    """Of the content and how it was read."""
     description: Description | None
     """None if the content still has its known digest."""
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Policy:
-    """Sizes, in outlines."""
+    """Sizes, in rows: outlines, and pages of pictures."""
 
     seal_at: int = 2_048
     """Each server holds the fresh rows in its own memory, and reads them from the catalog when it starts."""

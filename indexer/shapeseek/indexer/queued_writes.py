@@ -25,7 +25,7 @@ def apply_next_writes(catalog: Catalog, extractors: Extractors) -> bool:
     if not head:
         return False
     jobs = {
-        key: Job(picture=write.picture, polygon=write.polygon)
+        key: Job(picture=write.picture, polygon=write.polygon, read_as=write.read_as)
         for key, write in head.items()
         if write.action is Action.UPSERT
     }
@@ -60,6 +60,7 @@ def _apply(
                 write.details or "{}",
                 picture=write.picture,
                 polygon=write.polygon,
+                read_as=write.read_as,
             )
         else:
             last_versions[write.target] = None

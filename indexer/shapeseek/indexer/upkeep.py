@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.indexer.planning import Policy, Span, next_span
 from shapeseek.store import images, segments, writes
-from shapeseek.store.batch import read_batch, sample_outlines
+from shapeseek.store.batch import read_batch, sample_rows
 from shapeseek.store.catalog import Catalog, generation
 from shapeseek.store.collections import Collection, all_collections
 from shapeseek.store.segment_files import DamagedSegmentError, map_segment, write_segment
@@ -86,10 +86,10 @@ class Upkeep:
             with self._catalog.reading() as connection:
                 quantiser, seen = segments.newest_quantiser(connection, collection.key) or (None, 0)
                 span = self._next_span(connection, collection, quantiser)
-            unseen = collection.outlines_ever_added - seen
+            unseen = collection.rows_ever_added - seen
             wants_training = (
-                collection.outline_count >= self._policy.train_at
-                and unseen >= UNSEEN_SHARE * collection.outline_count
+                collection.row_count >= self._policy.train_at
+                and unseen >= UNSEEN_SHARE * collection.row_count
             )
             if wants_training and not self.bulk_loading:
                 self._train(collection)
@@ -106,7 +106,7 @@ class Upkeep:
         last_key, live = images.key_range(
             connection, collection.key, collection.sealed_key, self._policy.segment_cap
         )
-        dead = segments.deleted_outlines(connection, collection.key, collection.sealed_key, last_key)
+        dead = segments.deleted_rows(connection, collection.key, collection.sealed_key, last_key)
         seal_at = self._policy.bulk_seal_at if self.bulk_loading else self._policy.seal_at
         fresh = Span(collection.sealed_key, last_key, live, stale=True)
         due = [fresh] if live + dead >= min(seal_at, self._policy.segment_cap // 2) else []
@@ -114,9 +114,9 @@ class Upkeep:
             return fresh if due else None
         spans = []
         for segment in segments.segments_of(connection, collection.key):
-            dead = segments.deleted_outlines(connection, collection.key, segment.after_key, segment.last_key)
+            dead = segments.deleted_rows(connection, collection.key, segment.after_key, segment.last_key)
             stale = segment.quantiser != quantiser or not self._is_intact(segment)
-            spans.append(Span(segment.after_key, segment.last_key, segment.outline_count - dead, dead, stale))
+            spans.append(Span(segment.after_key, segment.last_key, segment.row_count - dead, dead, stale))
         return next_span(spans + due, self._policy.segment_cap)
 
     def _is_intact(self, segment: segments.Segment) -> bool:
@@ -130,16 +130,11 @@ class Upkeep:
         return self._intact[segment.name]
 
     def _train(self, collection: Collection) -> None:
-        from shapeseek.shapes.quantiser import (
-            SAMPLES_PER_CELL,
-            Quantiser,
-            cell_count,
-        )  # Small stores need no FAISS.
+        from shapeseek.shapes.quantiser import Quantiser, sample_size  # Small stores need no FAISS.
 
-        cells = cell_count(collection.outline_count)
         with self._catalog.reading() as connection:
-            sample = sample_outlines(connection, collection.key, cells * SAMPLES_PER_CELL)
-        quantiser = Quantiser.train(*sample, cells, self._checkpoint)
+            sample = sample_rows(connection, collection.key, sample_size(collection.row_count))
+        quantiser = Quantiser.train(*sample, self._checkpoint)
         with self._catalog.writing() as connection:
             segments.add_quantiser(connection, collection, quantiser)
 
@@ -160,7 +155,13 @@ class Upkeep:
                     Reason.STORE_UNAVAILABLE, f"A segment cannot be written: {error}."
                 ) from error
             segment = segments.Segment(
-                name, collection.key, quantiser_key, span.after_key, span.last_key, len(eoacs), checksum
+                name,
+                collection.key,
+                quantiser_key,
+                span.after_key,
+                span.last_key,
+                len(batch.images) + len(batch.page_images),
+                checksum,
             )
         with self._catalog.writing() as connection:
             segments.replace_segments(

@@ -7,14 +7,14 @@ from pathlib import Path
 
 SUFFIXES = (
     *(".png", ".apng", ".jpg", ".jpeg", ".jfif", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif"),
-    *(".pbm", ".pgm", ".ppm", ".pnm", ".ico", ".svg"),
+    *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".ico", ".svg", ".heic", ".heif"),
 )
 
 
 @dataclass
 class Listing:
     files: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """By id: the path, and a stamp that changes whenever the file does."""
+    """By id: the path, and a stamp that changes whenever the file or its settings do."""
     unreadable: dict[str, str] = field(default_factory=dict)
     """By id, why a file or subfolder could not be looked at."""
     others: int = 0
@@ -26,7 +26,7 @@ def printable(name: str) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def walk(folder: Path, name: str) -> Listing:
+def walk(folder: Path, name: str, settings: str) -> Listing:
     """Follows links, but not in circles, and passes over hidden files and folders."""
     listing = Listing()
     root = folder.stat()
@@ -53,7 +53,7 @@ def walk(folder: Path, name: str) -> Listing:
                 # The change time shows a replacement that kept its size and modification time.
                 listing.files[entry_id] = (
                     entry.path,
-                    f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}",
+                    f"{settings}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}",
                 )
             else:
                 listing.others += 1

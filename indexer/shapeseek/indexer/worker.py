@@ -20,13 +20,13 @@ def extract(job: Job) -> Result:
     signal.alarm(SECONDS_AN_IMAGE)
     try:
         content = _read(Path(job.path)) if job.path else job.polygon or job.picture or b""
-        digest = hashlib.sha256(content).digest()
+        digest = hashlib.sha256(content).digest() + job.read_as[0].encode()
         if digest == job.known_digest:
             return Extracted(digest, None)
         figure = (
             figure_of_polygon(np.frombuffer(content, POLYGON_TYPE))
             if job.polygon
-            else figure_of_image(content)
+            else figure_of_image(content, job.read_as)
         )
         return Extracted(digest, figure.describe())
     except ShapeseekError as error:

@@ -24,6 +24,30 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _ReadAs:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ReadAsEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReadAs.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    READ_AS_UNSPECIFIED: _ReadAs.ValueType  # 0
+    """Labels where that is plain to see, and otherwise a picture."""
+    READ_AS_LABELS: _ReadAs.ValueType  # 1
+    """Each value but 0 is one object."""
+    READ_AS_PICTURE: _ReadAs.ValueType  # 2
+    """Shades and colours."""
+
+class ReadAs(_ReadAs, metaclass=_ReadAsEnumTypeWrapper):
+    """What an image's values are."""
+
+READ_AS_UNSPECIFIED: ReadAs.ValueType  # 0
+"""Labels where that is plain to see, and otherwise a picture."""
+READ_AS_LABELS: ReadAs.ValueType  # 1
+"""Each value but 0 is one object."""
+READ_AS_PICTURE: ReadAs.ValueType  # 2
+"""Shades and colours."""
+Global___ReadAs: _TypeAlias = ReadAs  # noqa: Y015
+
 class _Mode:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -31,17 +55,21 @@ class _Mode:
 class _ModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Mode.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     MODE_UNSPECIFIED: _Mode.ValueType  # 0
-    """The server picks a mode, and its reply says which."""
+    """`object` where the query has an outline to trust, and otherwise `edges`. The reply says which."""
     MODE_OBJECT: _Mode.ValueType  # 1
     """One outline of the query against every stored outline."""
+    MODE_EDGES: _Mode.ValueType  # 2
+    """The edge orientations of a whole picture against every stored picture's. It needs no outline, and has no ranking to choose."""
 
 class Mode(_Mode, metaclass=_ModeEnumTypeWrapper):
     """What is matched against what."""
 
 MODE_UNSPECIFIED: Mode.ValueType  # 0
-"""The server picks a mode, and its reply says which."""
+"""`object` where the query has an outline to trust, and otherwise `edges`. The reply says which."""
 MODE_OBJECT: Mode.ValueType  # 1
 """One outline of the query against every stored outline."""
+MODE_EDGES: Mode.ValueType  # 2
+"""The edge orientations of a whole picture against every stored picture's. It needs no outline, and has no ranking to choose."""
 Global___Mode: _TypeAlias = Mode  # noqa: Y015
 
 class _Ranking:
@@ -121,6 +149,88 @@ class Polygon(_message.Message):
 Global___Polygon: _TypeAlias = Polygon  # noqa: Y015
 
 @_typing.final
+class Stroke(_message.Message):
+    """One stroke of a pen."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    XY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def xy(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """x, y, x, y, ..."""
+
+    def __init__(
+        self,
+        *,
+        xy: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["xy", b"xy"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Stroke: _TypeAlias = Stroke  # noqa: Y015
+
+@_typing.final
+class Strokes(_message.Message):
+    """A sketch of a shape. Its strokes may come in any order and direction, overshoot, and leave gaps."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STROKES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def strokes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Stroke]:
+        """The strokes."""
+
+    def __init__(
+        self,
+        *,
+        strokes: _abc.Iterable[Global___Stroke] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["strokes", b"strokes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Strokes: _TypeAlias = Strokes  # noqa: Y015
+
+@_typing.final
+class Region(_message.Message):
+    """A box in an image. It may reach beyond the image."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    x: _builtins.float
+    """Its left side."""
+    y: _builtins.float
+    """Its top."""
+    width: _builtins.float
+    """In pixels."""
+    height: _builtins.float
+    """In pixels."""
+    def __init__(
+        self,
+        *,
+        x: _builtins.float = ...,
+        y: _builtins.float = ...,
+        width: _builtins.float = ...,
+        height: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["height", b"height", "width", b"width", "x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Region: _TypeAlias = Region  # noqa: Y015
+
+@_typing.final
 class Query(_message.Message):
     """Something to search for, compare or inspect."""
 
@@ -129,16 +239,29 @@ class Query(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     POLYGON_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
+    STROKES_FIELD_NUMBER: _builtins.int
     OUTLINE_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    READ_AS_FIELD_NUMBER: _builtins.int
     image: _builtins.bytes
     """The content of an image file."""
     id: _builtins.str
     """The id of a stored image."""
     outline: _builtins.int
     """Which of the shape's outlines, numbered as Inspect lists them. 0 is the main object."""
+    read_as: Global___ReadAs.ValueType
+    """For an image: what its values are."""
     @_builtins.property
     def polygon(self) -> Global___Polygon:
         """An outline."""
+
+    @_builtins.property
+    def strokes(self) -> Global___Strokes:
+        """A sketch."""
+
+    @_builtins.property
+    def region(self) -> Global___Region:
+        """For an image: a box round the object that is meant."""
 
     def __init__(
         self,
@@ -146,13 +269,16 @@ class Query(_message.Message):
         image: _builtins.bytes = ...,
         polygon: Global___Polygon | None = ...,
         id: _builtins.str = ...,
+        strokes: Global___Strokes | None = ...,
         outline: _builtins.int = ...,
+        region: Global___Region | None = ...,
+        read_as: Global___ReadAs.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "polygon", b"polygon", "shape", b"shape"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "polygon", b"polygon", "region", b"region", "shape", b"shape", "strokes", b"strokes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "outline", b"outline", "polygon", b"polygon", "shape", b"shape"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "outline", b"outline", "polygon", b"polygon", "read_as", b"read_as", "region", b"region", "shape", b"shape", "strokes", b"strokes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_shape: _TypeAlias = _typing.Literal["image", "polygon", "id"]  # noqa: Y015
+    _WhichOneofReturnType_shape: _TypeAlias = _typing.Literal["image", "polygon", "id", "strokes"]  # noqa: Y015
     _WhichOneofArgType_shape: _TypeAlias = _typing.Literal["shape", b"shape"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_shape) -> _WhichOneofReturnType_shape | None: ...
 
@@ -172,6 +298,9 @@ class SearchRequest(_message.Message):
     EXACT_FIELD_NUMBER: _builtins.int
     MAX_DISTANCE_FIELD_NUMBER: _builtins.int
     MIN_SCORE_FIELD_NUMBER: _builtins.int
+    EACH_OUTLINE_FIELD_NUMBER: _builtins.int
+    MIN_AREA_FIELD_NUMBER: _builtins.int
+    MAX_AREA_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Where to search."""
     k: _builtins.int
@@ -183,9 +312,15 @@ class SearchRequest(_message.Message):
     exact: _builtins.bool
     """Rank every outline. Slower on a large collection, where the prefilter can miss a hit."""
     max_distance: _builtins.float
-    """Leave out hits farther than this, in radians."""
+    """Leave out hits farther than this."""
     min_score: _builtins.float
     """Leave out hits that score less than this."""
+    each_outline: _builtins.bool
+    """One hit for each matching outline, such as each cell of a mask, in place of one for each image."""
+    min_area: _builtins.float
+    """Leave out stored outlines of fewer square pixels."""
+    max_area: _builtins.float
+    """Leave out stored outlines of more square pixels."""
     @_builtins.property
     def query(self) -> Global___Query:
         """What to search for."""
@@ -201,21 +336,32 @@ class SearchRequest(_message.Message):
         exact: _builtins.bool = ...,
         max_distance: _builtins.float | None = ...,
         min_score: _builtins.float | None = ...,
+        each_outline: _builtins.bool = ...,
+        min_area: _builtins.float | None = ...,
+        max_area: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_distance", b"_max_distance", "_min_score", b"_min_score", "k", b"k", "max_distance", b"max_distance", "min_score", b"min_score", "query", b"query"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_min_area", b"_min_area", "_min_score", b"_min_score", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "min_area", b"min_area", "min_score", b"min_score", "query", b"query"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_distance", b"_max_distance", "_min_score", b"_min_score", "collection", b"collection", "exact", b"exact", "k", b"k", "max_distance", b"max_distance", "min_score", b"min_score", "mode", b"mode", "query", b"query", "ranking", b"ranking"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_min_area", b"_min_area", "_min_score", b"_min_score", "collection", b"collection", "each_outline", b"each_outline", "exact", b"exact", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "min_area", b"min_area", "min_score", b"min_score", "mode", b"mode", "query", b"query", "ranking", b"ranking"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
+    _WhichOneofReturnType__max_area: _TypeAlias = _typing.Literal["max_area"]  # noqa: Y015
+    _WhichOneofArgType__max_area: _TypeAlias = _typing.Literal["_max_area", b"_max_area"]  # noqa: Y015
     _WhichOneofReturnType__max_distance: _TypeAlias = _typing.Literal["max_distance"]  # noqa: Y015
     _WhichOneofArgType__max_distance: _TypeAlias = _typing.Literal["_max_distance", b"_max_distance"]  # noqa: Y015
+    _WhichOneofReturnType__min_area: _TypeAlias = _typing.Literal["min_area"]  # noqa: Y015
+    _WhichOneofArgType__min_area: _TypeAlias = _typing.Literal["_min_area", b"_min_area"]  # noqa: Y015
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
     _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_area) -> _WhichOneofReturnType__max_area | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_distance) -> _WhichOneofReturnType__max_distance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_area) -> _WhichOneofReturnType__min_area | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_score) -> _WhichOneofReturnType__min_score | None: ...
 
@@ -241,7 +387,7 @@ class SearchResponse(_message.Message):
     """A range query has more than k hits."""
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
-        """Best first, one for each image."""
+        """Best first, one for each image unless each_outline is set."""
 
     @_builtins.property
     def candidates(self) -> Global___Candidates:
@@ -301,12 +447,30 @@ class Hit(_message.Message):
     HOLE_FIELD_NUMBER: _builtins.int
     MATCH_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
+    PAGE_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    CENTRE_X_FIELD_NUMBER: _builtins.int
+    CENTRE_Y_FIELD_NUMBER: _builtins.int
+    AREA_FIELD_NUMBER: _builtins.int
+    QUERY_OUTLINE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The image's id."""
     outline: _builtins.int
     """Which of its outlines matched best."""
     hole: _builtins.bool
     """That outline is the edge of a hole."""
+    page: _builtins.int
+    """The page that matched, from 0."""
+    label: _builtins.int
+    """The outline's value in a label mask."""
+    centre_x: _builtins.float
+    """Of the outline's region."""
+    centre_y: _builtins.float
+    """Likewise."""
+    area: _builtins.float
+    """In square pixels."""
+    query_outline: _builtins.int
+    """The query's outline that it matches. A drawing may be searched in two readings."""
     @_builtins.property
     def match(self) -> Global___Match:
         """How well it matches, and how it lines up."""
@@ -323,12 +487,20 @@ class Hit(_message.Message):
         hole: _builtins.bool = ...,
         match: Global___Match | None = ...,
         metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
+        page: _builtins.int = ...,
+        label: _builtins.int | None = ...,
+        centre_x: _builtins.float = ...,
+        centre_y: _builtins.float = ...,
+        area: _builtins.float = ...,
+        query_outline: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "label", b"label", "match", b"match"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hole", b"hole", "id", b"id", "match", b"match", "metadata", b"metadata", "outline", b"outline"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "area", b"area", "centre_x", b"centre_x", "centre_y", b"centre_y", "hole", b"hole", "id", b"id", "label", b"label", "match", b"match", "metadata", b"metadata", "outline", b"outline", "page", b"page", "query_outline", b"query_outline"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
+    _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__label) -> _WhichOneofReturnType__label | None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
 
@@ -347,7 +519,7 @@ class Match(_message.Message):
     TRANSLATION_X_FIELD_NUMBER: _builtins.int
     TRANSLATION_Y_FIELD_NUMBER: _builtins.int
     distance: _builtins.float
-    """In radians."""
+    """In radians. In `edges` mode it has no unit, and only the score and the rotation say more."""
     residual: _builtins.float
     """The mean absolute difference of the turning angles, in radians. It breaks ties."""
     score: _builtins.float
@@ -384,7 +556,7 @@ Global___Match: _TypeAlias = Match  # noqa: Y015
 
 @_typing.final
 class Candidates(_message.Message):
-    """Counts of outlines. The first three add up to the number that was ranked."""
+    """Counts of outlines or, in `edges` mode, of pictures. The first three add up to the number that was ranked."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -574,6 +746,12 @@ class CompareResponse(_message.Message):
 
     MEDIAN_FIELD_NUMBER: _builtins.int
     EUCLIDEAN_FIELD_NUMBER: _builtins.int
+    FIRST_SIGNATURE_FIELD_NUMBER: _builtins.int
+    SECOND_SIGNATURE_FIELD_NUMBER: _builtins.int
+    first_signature: _builtins.bytes
+    """The first signature, mirrored and shifted as the median match has it."""
+    second_signature: _builtins.bytes
+    """The second signature."""
     @_builtins.property
     def median(self) -> Global___Match:
         """By the median distance."""
@@ -587,10 +765,12 @@ class CompareResponse(_message.Message):
         *,
         median: Global___Match | None = ...,
         euclidean: Global___Match | None = ...,
+        first_signature: _builtins.bytes = ...,
+        second_signature: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["euclidean", b"euclidean", "median", b"median"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["euclidean", b"euclidean", "median", b"median"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["euclidean", b"euclidean", "first_signature", b"first_signature", "median", b"median", "second_signature", b"second_signature"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -633,13 +813,18 @@ class InspectResponse(_message.Message):
     WIDTH_FIELD_NUMBER: _builtins.int
     HEIGHT_FIELD_NUMBER: _builtins.int
     OUTLINES_FIELD_NUMBER: _builtins.int
+    EOAC_FIELD_NUMBER: _builtins.int
     width: _builtins.float
     """In pixels; for a polygon, that of its bounding box."""
     height: _builtins.float
     """Likewise."""
     @_builtins.property
     def outlines(self) -> _containers.RepeatedCompositeFieldContainer[Global___Outline]:
-        """Largest first."""
+        """The main object first, page by page. A photograph may have none."""
+
+    @_builtins.property
+    def eoac(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For an image that was sent: its EOAC, as four distances for each of 36 orientations."""
 
     def __init__(
         self,
@@ -647,10 +832,11 @@ class InspectResponse(_message.Message):
         width: _builtins.float = ...,
         height: _builtins.float = ...,
         outlines: _abc.Iterable[Global___Outline] | None = ...,
+        eoac: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["height", b"height", "outlines", b"outlines", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["eoac", b"eoac", "height", b"height", "outlines", b"outlines", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -670,6 +856,9 @@ class Outline(_message.Message):
     AREA_FIELD_NUMBER: _builtins.int
     PERIMETER_FIELD_NUMBER: _builtins.int
     SIGNATURE_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    FILLED_FIELD_NUMBER: _builtins.int
+    PAGE_FIELD_NUMBER: _builtins.int
     hole: _builtins.bool
     """It is the edge of a hole."""
     parent: _builtins.int
@@ -684,6 +873,12 @@ class Outline(_message.Message):
     """In pixels."""
     signature: _builtins.bytes
     """128 turning angles, in 256ths of a turn."""
+    label: _builtins.int
+    """Its value in a label mask."""
+    filled: _builtins.bool
+    """It is the shape that a line drawing encloses, not an edge of the ink."""
+    page: _builtins.int
+    """From 0."""
     @_builtins.property
     def polygon(self) -> Global___Polygon:
         """Its points."""
@@ -699,13 +894,21 @@ class Outline(_message.Message):
         area: _builtins.float = ...,
         perimeter: _builtins.float = ...,
         signature: _builtins.bytes = ...,
+        label: _builtins.int | None = ...,
+        filled: _builtins.bool = ...,
+        page: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_parent", b"_parent", "parent", b"parent", "polygon", b"polygon"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "_parent", b"_parent", "label", b"label", "parent", b"parent", "polygon", b"polygon"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent", b"_parent", "area", b"area", "centre_x", b"centre_x", "centre_y", b"centre_y", "hole", b"hole", "parent", b"parent", "perimeter", b"perimeter", "polygon", b"polygon", "signature", b"signature"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "_parent", b"_parent", "area", b"area", "centre_x", b"centre_x", "centre_y", b"centre_y", "filled", b"filled", "hole", b"hole", "label", b"label", "page", b"page", "parent", b"parent", "perimeter", b"perimeter", "polygon", b"polygon", "signature", b"signature"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
+    _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015
     _WhichOneofReturnType__parent: _TypeAlias = _typing.Literal["parent"]  # noqa: Y015
     _WhichOneofArgType__parent: _TypeAlias = _typing.Literal["_parent", b"_parent"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__label) -> _WhichOneofReturnType__label | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__parent) -> _WhichOneofReturnType__parent | None: ...
 
 Global___Outline: _TypeAlias = Outline  # noqa: Y015
@@ -858,10 +1061,13 @@ class Item(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     POLYGON_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
+    READ_AS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Any text of 1 to 1,024 bytes without control characters."""
     image: _builtins.bytes
     """The content of an image file."""
+    read_as: Global___ReadAs.ValueType
+    """For an image: what its values are."""
     @_builtins.property
     def polygon(self) -> Global___Polygon:
         """An outline."""
@@ -877,10 +1083,11 @@ class Item(_message.Message):
         image: _builtins.bytes = ...,
         polygon: Global___Polygon | None = ...,
         metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
+        read_as: Global___ReadAs.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "polygon", b"polygon", "shape", b"shape"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "metadata", b"metadata", "polygon", b"polygon", "shape", b"shape"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "metadata", b"metadata", "polygon", b"polygon", "read_as", b"read_as", "shape", b"shape"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_shape: _TypeAlias = _typing.Literal["image", "polygon"]  # noqa: Y015
     _WhichOneofArgType_shape: _TypeAlias = _typing.Literal["shape", b"shape"]  # noqa: Y015

@@ -13,7 +13,7 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
-from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors import Reason, ShapeseekError, internal_error
 from shapeseek.server.service import Service
 from shapeseek.store.catalog import Catalog
 from shapeseek.v1 import ERROR_DOMAIN, MESSAGE_OPTIONS, REASON_TRAILER, SERVICE
@@ -77,7 +77,7 @@ def _handler(
             _abort(context, error)
         except Exception:
             log.exception("%s failed", method.name)
-            _abort(context, ShapeseekError(Reason.INTERNAL, "The server failed; its log has the details."))
+            _abort(context, internal_error())
 
     make: Any = (
         grpc.stream_stream_rpc_method_handler

@@ -1,34 +1,18 @@
 """One search of a snapshot: prefilter, rank exactly, and explain the hits."""
 
-import math
 import time
 from dataclasses import dataclass
-from typing import Any
 
-from shapeseek.server.prefilter import Candidates, everything, propose
-from shapeseek.shapes.description import Outline
-from shapeseek.shapes.matching import Columns, Match, Matcher, Ranking
-from shapeseek.store.batch import Batch
+from shapeseek.server.modes import Hit, Mode, Options
+from shapeseek.server.prefilter import Candidates, propose, unfiltered
+from shapeseek.store.parts import Part
 from shapeseek.store.snapshot import Snapshot
 
+# Of a query with two readings, hits of the literal one that score this much are copies of it, and lead.
+COPY_SCORE = 0.85
 
-@dataclass(frozen=True)
-class Options:
-    k: int = 10
-    ranking: Ranking = Ranking.MEDIAN
-    exact: bool = False
-    max_distance: float = math.inf
-    min_score: float = 0.0
-    is_range: bool = False
-
-
-@dataclass(frozen=True)
-class Hit:
-    id: str
-    outline: int
-    hole: bool
-    match: Match
-    metadata: dict[str, Any]
+_Leader = tuple[int, str, int, Part, int]
+"""The key, the id and the outline or page, which give the order; then the part and the row."""
 
 
 @dataclass(frozen=True)
@@ -40,42 +24,49 @@ class Found:
     rank_seconds: float
 
 
-def search(snapshot: Snapshot, query: Outline, options: Options) -> Found:
+def search(snapshot: Snapshot, mode: Mode, options: Options) -> Found:
+    def everything() -> Candidates:
+        return unfiltered([mode.all_rows(part) for part in snapshot.parts])
+
     started = time.perf_counter()
-    candidates = everything(snapshot) if options.exact else propose(snapshot, query, options.k)
+    # Cells know nothing of area, so the few rows of the right area could all lie in far ones.
+    scans = options.exact or options.areas is not None
+    candidates = everything() if scans else propose(snapshot, mode.kind, mode.nearest_cells, options.k)
     proposed = time.perf_counter()
-    matcher = Matcher(query, options.ranking, options.max_distance, options.min_score)
     wanted = options.k + options.is_range  # One more shows whether the range was cut short.
-    best = _rank(snapshot, candidates, matcher, wanted)
+    best = _rank(snapshot, candidates, mode, wanted)
     if len(best) < wanted and not candidates.exact:
         # A short list claims that there are no more, which only a scan can know.
-        candidates = everything(snapshot)
-        best = _rank(snapshot, candidates, matcher, wanted)
-    hits = [
-        Hit(
-            image_id,
-            outline,
-            batch.holes.item(row),
-            matcher.explain(key, *batch.placements[row].tolist()),
-            batch.metadata(image),
-        )
-        for key, image_id, batch, image, outline, row in best[: options.k]
-    ]
+        candidates = everything()
+        best = _rank(snapshot, candidates, mode, wanted)
+    hits = [mode.hit(*leader) for leader in best[: options.k]]
     return Found(hits, len(best) > options.k, candidates, proposed - started, time.perf_counter() - proposed)
 
 
-def _rank(
-    snapshot: Snapshot, candidates: Candidates, matcher: Matcher, k: int
-) -> list[tuple[int, str, Batch, int, int, int]]:
-    best: list[tuple[int, str, Batch, int, int, int]] = []
+def _rank(snapshot: Snapshot, candidates: Candidates, mode: Mode, k: int) -> list[_Leader]:
+    best: list[_Leader] = []
     for part, rows in zip(snapshot.parts, candidates.rows, strict=True):
-        batch = part.batch
-        columns = Columns(batch.signatures, batch.angles, batch.images, batch.outlines, len(batch.keys))
-        leaders = matcher.best(columns, rows, k, best[-1][0] if len(best) == k else matcher.ceiling)
+        leaders = mode.best(part, rows, k, best[-1][0] if len(best) == k else mode.ceiling)
         best += [
-            (key, batch.image_id(image), batch, image, outline, row)
-            for key, image, outline, row in leaders.tolist()
+            (key, mode.image_id(part, row), number, part, row) for key, _, number, row in leaders.tolist()
         ]
-        best.sort()  # Ids differ, so nothing after them is compared.
+        best.sort()  # No two share an id and a number, so parts are never compared.
         del best[k:]
     return best
+
+
+def merged(literal: Found, filled: Found, options: Options) -> Found:
+    """The hits of a drawing's two readings as one list. The literal reading wins ties."""
+    copies = [hit for hit in literal.hits if hit.match.score >= COPY_SCORE]
+    others = sorted(literal.hits + filled.hits, key=lambda hit: (hit.match.distance, hit.match.residual))
+    firsts: dict[tuple[str, int], Hit] = {}
+    for hit in copies + others:
+        firsts.setdefault((hit.id, hit.outline if options.each_outline else 0), hit)
+    one, other = literal.candidates, filled.candidates
+    return Found(
+        list(firsts.values())[: options.k],
+        literal.truncated or filled.truncated or (options.is_range and len(firsts) > options.k),
+        Candidates([], one.wavelet + other.wavelet, one.eoac + other.eoac, one.scanned + other.scanned),
+        literal.prefilter_seconds + filled.prefilter_seconds,
+        literal.rank_seconds + filled.rank_seconds,
+    )

@@ -1,19 +1,24 @@
-"""Stage one: choose the outlines that are worth ranking."""
+"""Stage one: choose the rows that are worth ranking."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from shapeseek.shapes.arrays import Indices, Integers
 from shapeseek.shapes.cell_rows import collect_rows
-from shapeseek.shapes.description import Outline
+from shapeseek.store.parts import RowKind
 from shapeseek.store.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from shapeseek.shapes.quantiser import Quantiser
 
 # Times the root of the collection's size: the candidates for ten hits. They grow as the root of k.
 CANDIDATES_PER_ROOT = 28
-# The EOAC channel finds few hits that the wavelet channel misses, so it gets few of the candidates.
-CHANNEL_SHARES = (0.97, 0.03)
+# For outlines, the EOAC channel finds few hits that the wavelet channel misses, so it gets few candidates.
+CHANNEL_SHARES = {RowKind.OUTLINE: {"wavelet": 0.97, "eoac": 0.03}, RowKind.PAGE: {"eoac": 1.0}}
 # A cell of copies, such as circles, counts as at most this share, so that it cannot crowd out its neighbours.
 LARGEST_CELL_SHARE = 0.125
 # A prefilter that would keep more than this share of a collection saves too little to risk a miss.
@@ -33,35 +38,36 @@ class Candidates:
         return self.wavelet + self.eoac == 0
 
 
-def everything(snapshot: Snapshot) -> Candidates:
-    return Candidates([part.rows for part in snapshot.parts], scanned=snapshot.outline_count)
+def unfiltered(rows: list[Indices]) -> Candidates:
+    return Candidates(rows, scanned=sum(map(len, rows)))
 
 
-def propose(snapshot: Snapshot, query: Outline, k: int) -> Candidates:
-    """The live rows of the most promising cells in either channel, and every row that is in no cell."""
-    cells = {}
-    for quantiser, sizes in snapshot.cell_sizes.items():
-        outlines = int(sizes[0].sum())
-        budget = CANDIDATES_PER_ROOT * math.sqrt(outlines * max(k / 10, 1))
-        if budget < WORTHWHILE_SHARE * outlines:
-            channels = zip(
-                quantiser.nearest_cells(query.signature, query.eoac), sizes, CHANNEL_SHARES, strict=True
-            )
+def propose(
+    snapshot: Snapshot, kind: RowKind, nearest_cells: Callable[["Quantiser"], Sequence[Integers]], k: int
+) -> Candidates:
+    """The live rows of each channel's most promising cells, and every row that is in no cell."""
+    shares, cells = CHANNEL_SHARES[kind], {}
+    for quantiser, sizes in snapshot.cell_sizes[kind].items():
+        total = int(sizes[0].sum())
+        budget = CANDIDATES_PER_ROOT * math.sqrt(total * max(k / 10, 1))
+        if budget < WORTHWHILE_SHARE * total:
+            channels = zip(nearest_cells(quantiser), sizes, shares.values(), strict=True)
             cells[quantiser] = [_enough(order, size, share * budget) for order, size, share in channels]
 
-    chosen, counts, scanned = [], [0, 0], 0
+    chosen, counts = [], dict.fromkeys([*shares, "scanned"], 0)
     for part in snapshot.parts:
+        live = part.live[kind]
         if part.quantiser is None or part.quantiser not in cells:
-            chosen.append(part.rows)
-            scanned += part.size
+            chosen.append(live.rows)
+            counts["scanned"] += live.size
             continue
-        available, rows, filled = part.alive.copy(), np.empty(part.size, np.int32), 0
-        for channel, lists in enumerate(part.batch.inverted_lists()):
-            added = collect_rows(cells[part.quantiser][channel], *lists, available, rows[filled:])
+        available, rows, filled = live.alive.copy(), np.empty(live.size, np.int32), 0
+        for channel, wanted, lists in zip(shares, cells[part.quantiser], live.channels, strict=True):
+            added = collect_rows(wanted, *lists, available, rows[filled:])
             counts[channel] += added
             filled += added
         chosen.append(rows[:filled])
-    return Candidates(chosen, counts[0], counts[1], scanned)
+    return Candidates(chosen, **counts)
 
 
 def _enough(order: Integers, sizes: Integers, budget: float) -> Integers:

@@ -11,7 +11,7 @@ from shapeseek.v1 import metadata
 from shapeseek.v1 import shapeseek_pb2 as api
 
 if TYPE_CHECKING:
-    from shapeseek.server.pipeline import Hit
+    from shapeseek.server.modes import Hit
     from shapeseek.shapes.matching import Match
 
 
@@ -39,6 +39,12 @@ def hit(found: "Hit") -> api.Hit:
         hole=found.hole,
         match=match(found.match),
         metadata=metadata.to_messages(found.metadata),
+        page=found.page,
+        label=found.label,
+        centre_x=found.centre[0],
+        centre_y=found.centre[1],
+        area=found.area,
+        query_outline=found.query_outline,
     )
 
 
@@ -52,6 +58,9 @@ def outline(described: Outline, points: Points) -> api.Outline:
         area=described.area,
         perimeter=described.perimeter,
         signature=described.signature.tobytes(),
+        label=described.label,
+        filled=described.filled,
+        page=described.page,
     )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.limits import MAX_HITS, MAX_ID_BYTES, MAX_IMAGE_BYTES, MAX_METADATA_BYTES, refuse_above
-from shapeseek.server.pipeline import Options
-from shapeseek.shapes.description import POLYGON_TYPE
+from shapeseek.server.modes import Options
+from shapeseek.shapes.description import POLYGON_TYPE, ReadAs
 from shapeseek.shapes.matching import Ranking
 from shapeseek.shapes.outline import checked_polygon
 from shapeseek.store.writes import Action, Write
@@ -21,6 +21,11 @@ _RANKINGS = {
     api.RANKING_UNSPECIFIED: Ranking.MEDIAN,
     api.RANKING_MEDIAN: Ranking.MEDIAN,
     api.RANKING_EUCLIDEAN: Ranking.EUCLIDEAN,
+}
+_READINGS = {
+    api.READ_AS_UNSPECIFIED: ReadAs.AUTO,
+    api.READ_AS_LABELS: ReadAs.LABELS,
+    api.READ_AS_PICTURE: ReadAs.PICTURE,
 }
 
 
@@ -42,7 +47,31 @@ def search_options(request: api.SearchRequest) -> Options:
         raise invalid(f"This server has no mode {request.mode}.")
     if request.ranking not in _RANKINGS:
         raise invalid(f"This server has no ranking {request.ranking}.")
-    return Options(k, _RANKINGS[request.ranking], request.exact, max_distance, request.min_score, is_range)
+    areas = None
+    if request.HasField("min_area") or request.HasField("max_area"):
+        areas = request.min_area, request.max_area if request.HasField("max_area") else math.inf
+        if not 0 <= areas[0] <= areas[1]:
+            raise invalid(f"min_area must be from 0 to max_area; they are {areas[0]:g} and {areas[1]:g}.")
+    if request.mode == api.MODE_EDGES and asks_for_outlines(request):
+        raise invalid("`edges` mode has no outlines to choose, list or limit by area.")
+    ranking = _RANKINGS[request.ranking]
+    return Options(
+        k, ranking, request.exact, max_distance, request.min_score, is_range, request.each_outline, areas
+    )
+
+
+def asks_for_outlines(request: api.SearchRequest) -> bool:
+    return (
+        bool(request.each_outline or request.query.outline)
+        or request.HasField("min_area")
+        or request.HasField("max_area")
+    )
+
+
+def read_as(value: "api.ReadAs.ValueType") -> ReadAs:
+    if value not in _READINGS:
+        raise invalid(f"This server has no read_as {value}.")
+    return _READINGS[value]
 
 
 def upsert_write(collection: str, item: api.Item) -> Write:
@@ -56,7 +85,9 @@ def upsert_write(collection: str, item: api.Item) -> Write:
         if not item.HasField("image"):
             raise invalid("An item needs an image or a polygon.")
         refuse_above(len(picture := item.image), MAX_IMAGE_BYTES, "bytes in an image")
-        return Write(collection, Action.UPSERT, item.id, details, picture=picture)
+        return Write(
+            collection, Action.UPSERT, item.id, details, picture=picture, read_as=read_as(item.read_as)
+        )
     except ShapeseekError as error:
         return Write(collection, Action.UPSERT, item.id[:MAX_ID_BYTES], refusal=error)
 

@@ -1,54 +1,68 @@
 """The calls that describe a query: Search, Compare and Inspect."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from shapeseek.errors import ShapeseekError
-from shapeseek.images.figure import Figure, figure_of_image, figure_of_polygon, warm_up
+from shapeseek.errors import ShapeseekError, internal_error
+from shapeseek.images.figure import figure_of_image, warm_up
 from shapeseek.server import pipeline, replies, requests
-from shapeseek.shapes.description import Outline
-from shapeseek.shapes.matching import Ranking, compare
-from shapeseek.store import images
+from shapeseek.server.modes import EdgesMode, Mode, ObjectMode, Options
+from shapeseek.server.queries import Shape, shape_of
+from shapeseek.shapes.matching import Ranking, aligned_signature, compare
 from shapeseek.store.catalog import Catalog
-from shapeseek.store.collections import all_collections, checked_name, find_collection
+from shapeseek.store.collections import all_collections, checked_name
 from shapeseek.store.snapshot import Snapshots
 from shapeseek.v1 import shapeseek_pb2 as api
+
+log = logging.getLogger(__name__)
 
 
 class SearchCalls:
     def __init__(self, catalog: Callable[[], Catalog]) -> None:
         self._catalog = catalog  # Opened on demand: comparing or inspecting files needs no store.
+        self._sample = warm_up()
+
+    @cached_property
+    def _snapshots(self) -> Snapshots:
+        return Snapshots(self._catalog())
 
     def warm_up(self) -> None:
-        """Load the kernels and every collection, so that the first query waits for neither."""
-        outline = warm_up().outlines[0]
+        """Load the kernels, the fonts and every collection, so that the first query waits for none."""
+        figure_of_image(b'<svg viewBox="0 0 9 9"><path d="M1 1H8V8Z"/></svg>')
+        outline, options = self._sample.outlines[0], Options()
         for ranking in Ranking:
             compare(outline, outline, ranking)
-        snapshots = self._snapshots
         with self._catalog().reading() as connection:
             collections = all_collections(connection)
         for collection in collections:
-            pipeline.search(snapshots.current(collection.name), outline, pipeline.Options())
+            for mode in (ObjectMode(outline, options), EdgesMode(self._sample.eoacs[0], options)):
+                pipeline.search(self._snapshots.current(collection.name), mode, options)
 
     def search(self, request: api.SearchRequest) -> api.SearchResponse:
         started = time.perf_counter()
         options = requests.search_options(request)
-        query = self._outline(request.collection, request.query)
+        shape = shape_of(
+            request.query, request.collection, self._catalog, outlined=request.mode != api.MODE_EDGES
+        )
+        mode, *other_readings = _modes(request, shape, options)
         described = time.perf_counter()
         snapshot = self._snapshots.current(checked_name(request.collection))
-        found = pipeline.search(snapshot, query, options)
-        candidates = found.candidates
+        found = pipeline.search(snapshot, mode, options)
+        for reading in other_readings:
+            found = pipeline.merged(found, pipeline.search(snapshot, reading, options), options)
+        counts = found.candidates
         return api.SearchResponse(
             hits=map(replies.hit, found.hits),
-            mode=api.MODE_OBJECT,
-            exact=candidates.exact,
+            mode=api.MODE_EDGES if isinstance(mode, EdgesMode) else api.MODE_OBJECT,
+            exact=counts.exact,
             truncated=found.truncated,
             candidates=api.Candidates(
-                wavelet=candidates.wavelet,
-                eoac=candidates.eoac,
-                scanned=candidates.scanned,
-                stored=snapshot.outline_count,
+                wavelet=counts.wavelet,
+                eoac=counts.eoac,
+                scanned=counts.scanned,
+                stored=snapshot.sizes[mode.kind],
             ),
             timings=api.Timings(
                 describe_ms=1000 * (described - started),
@@ -64,61 +78,49 @@ class SearchCalls:
                 yield api.SearchStreamResponse(result=self.search(request.search))
             except ShapeseekError as error:
                 yield api.SearchStreamResponse(error=replies.error(error))
+            except Exception:
+                log.exception("A search of a stream failed")
+                yield api.SearchStreamResponse(error=replies.error(internal_error()))
 
     def compare(self, request: api.CompareRequest) -> api.CompareResponse:
         outlines = []
         for name, query in (("First", request.first), ("Second", request.second)):
             try:
-                outlines.append(self._outline(request.collection, query))
+                outlines.append(shape_of(query, request.collection, self._catalog).outline(query.outline))
             except ShapeseekError as error:
                 raise ShapeseekError(error.reason, f"{name} shape: {error}") from error
+        first, second = outlines
+        median = compare(first, second, Ranking.MEDIAN)
         return api.CompareResponse(
-            median=replies.match(compare(outlines[0], outlines[1], Ranking.MEDIAN)),
-            euclidean=replies.match(compare(outlines[0], outlines[1], Ranking.EUCLIDEAN)),
+            median=replies.match(median),
+            euclidean=replies.match(compare(first, second, Ranking.EUCLIDEAN)),
+            first_signature=aligned_signature(first, second, median).tobytes(),
+            second_signature=second.signature.tobytes(),
         )
 
     def inspect(self, request: api.InspectRequest) -> api.InspectResponse:
-        if request.query.HasField("id"):
-            image, stored = self._stored(request.collection, request.query.id)
-            outlines = [replies.outline(outline, outline.points()) for outline in stored]
-            return api.InspectResponse(width=image.width, height=image.height, outlines=outlines)
-        figure = _figure(request.query)
-        outlines = [
-            replies.outline(figure.outline(n), boundary.points)
-            for n, boundary in enumerate(figure.boundaries)
-        ]
-        return api.InspectResponse(width=figure.width, height=figure.height, outlines=outlines)
-
-    def _outline(self, collection: str, query: api.Query) -> Outline:
-        if query.HasField("id"):
-            _, stored = self._stored(collection, query.id)
-            return stored[_outline_number(query, len(stored))]
-        figure = _figure(query)
-        return figure.outline(_outline_number(query, len(figure.boundaries)))
-
-    def _stored(self, collection: str, image_id: str) -> tuple[images.StoredImage, list[Outline]]:
-        with self._catalog().reading() as connection:
-            image = images.find_image(
-                connection, find_collection(connection, checked_name(collection)).key, image_id
+        shape = shape_of(request.query, request.collection, self._catalog)
+        reply = api.InspectResponse(width=shape.width, height=shape.height)
+        for number in range(len(shape.filled)):
+            outline = shape.outline(number)
+            reply.outlines.append(
+                replies.outline(
+                    outline, shape.figure.boundaries[number].points if shape.figure else outline.points()
+                )
             )
-            return image, images.outlines_of(connection, image.key)
-
-    @cached_property
-    def _snapshots(self) -> Snapshots:
-        return Snapshots(self._catalog())
+        if shape.figure and (eoac := shape.figure.plain_eoac()) is not None:
+            reply.eoac.extend(eoac.ravel().tolist())
+        return reply
 
 
-def _figure(query: api.Query) -> Figure:
-    if query.HasField("polygon"):
-        return figure_of_polygon(query.polygon.xy)
-    if query.HasField("image"):
-        return figure_of_image(query.image)
-    raise requests.invalid("A query needs an image, a polygon or a stored id.")
-
-
-def _outline_number(query: api.Query, count: int) -> int:
-    if not 0 <= query.outline < count:
-        raise requests.invalid(
-            f"There is no outline {query.outline}: the query's are numbered 0 to {count - 1}."
-        )
-    return query.outline
+def _modes(request: api.SearchRequest, shape: Shape, options: Options) -> list[Mode]:
+    """How to search; twice for a drawing that may be a line or a shape, the literal reading first."""
+    wants_object = request.mode == api.MODE_OBJECT or requests.asks_for_outlines(request)
+    if request.mode == api.MODE_EDGES or not (shape.filled or wants_object):
+        return [EdgesMode(shape.eoac(), options)]
+    numbers = (
+        [0, 1]
+        if request.query.outline == 0 and shape.filled[:2] == [False, True]
+        else [request.query.outline]
+    )
+    return [ObjectMode(shape.outline(number), options, number) for number in numbers]

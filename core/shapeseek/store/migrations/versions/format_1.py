@@ -16,7 +16,8 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("image_count", sa.BigInteger(), nullable=False),
         sa.Column("outline_count", sa.BigInteger(), nullable=False),
-        sa.Column("outlines_ever_added", sa.BigInteger(), nullable=False),
+        sa.Column("row_count", sa.BigInteger(), nullable=False),
+        sa.Column("rows_ever_added", sa.BigInteger(), nullable=False),
         sa.Column("sealed_key", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
         sa.UniqueConstraint("name"),
@@ -38,6 +39,7 @@ def upgrade() -> None:
         sa.Column("message", sa.Text(), nullable=True),
         sa.Column("queued_at", sa.Double(), nullable=False),
         sa.Column("details", sa.Text(), nullable=True),
+        sa.Column("read_as", sa.Text(), nullable=False),
         sa.Column("picture", sa.LargeBinary(), nullable=True),
         sa.Column("polygon", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("key"),
@@ -48,7 +50,7 @@ def upgrade() -> None:
         "deletions",
         sa.Column("image", KEY, autoincrement=False, nullable=False),
         sa.Column("collection", KEY, nullable=False),
-        sa.Column("outline_count", sa.Integer(), nullable=False),
+        sa.Column("row_count", sa.Integer(), nullable=False),
         sa.Column("generation", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
             ["collection"],
@@ -61,7 +63,7 @@ def upgrade() -> None:
         "quantisers",
         sa.Column("key", KEY, nullable=False),
         sa.Column("collection", KEY, nullable=False),
-        sa.Column("outlines_ever_added", sa.BigInteger(), nullable=False),
+        sa.Column("rows_ever_added", sa.BigInteger(), nullable=False),
         sa.Column("centroids", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
             ["collection"],
@@ -76,6 +78,7 @@ def upgrade() -> None:
         sa.Column("collection", KEY, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("path", sa.LargeBinary(), nullable=False),
+        sa.Column("read_as", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
             ["collection"],
             ["collections.key"],
@@ -96,8 +99,9 @@ def upgrade() -> None:
         sa.Column("width", sa.Double(), nullable=False),
         sa.Column("height", sa.Double(), nullable=False),
         sa.Column("outline_count", sa.Integer(), nullable=False),
+        sa.Column("row_count", sa.Integer(), nullable=False),
+        sa.Column("read_as", sa.Text(), nullable=False),
         sa.Column("metadata", sa.Text(), nullable=False),
-        sa.Column("eoac", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(
             ["collection"],
             ["collections.key"],
@@ -109,7 +113,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key"),
         sa.UniqueConstraint("collection", "id"),
     )
-    op.create_index("images_by_key", "images", ["collection", "key", "outline_count"], unique=False)
+    op.create_index("images_by_key", "images", ["collection", "key", "row_count"], unique=False)
     op.create_index("images_by_source", "images", ["source"], unique=False)
     op.create_table(
         "rejected_files",
@@ -132,7 +136,7 @@ def upgrade() -> None:
         sa.Column("quantiser", KEY, nullable=True),
         sa.Column("after_key", sa.BigInteger(), nullable=False),
         sa.Column("last_key", sa.BigInteger(), nullable=False),
-        sa.Column("outline_count", sa.BigInteger(), nullable=False),
+        sa.Column("row_count", sa.BigInteger(), nullable=False),
         sa.Column("checksum", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
             ["collection"],
@@ -160,6 +164,8 @@ def upgrade() -> None:
         sa.Column("parent", sa.Integer(), nullable=True),
         sa.Column("hole", sa.Boolean(), nullable=False),
         sa.Column("label", sa.BigInteger(), nullable=True),
+        sa.Column("filled", sa.Boolean(), nullable=False),
+        sa.Column("page", sa.Integer(), nullable=False),
         sa.Column("centre_x", sa.Double(), nullable=False),
         sa.Column("centre_y", sa.Double(), nullable=False),
         sa.Column("area", sa.Double(), nullable=False),
@@ -168,6 +174,14 @@ def upgrade() -> None:
         sa.Column("signature", sa.LargeBinary(), nullable=False),
         sa.Column("eoac", sa.LargeBinary(), nullable=False),
         sa.Column("curve", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["image"], ["images.key"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("image", "number"),
+    )
+    op.create_table(
+        "pages",
+        sa.Column("image", KEY, nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("eoac", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["image"], ["images.key"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("image", "number"),
     )

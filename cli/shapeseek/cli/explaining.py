@@ -1,0 +1,147 @@
+"""compare and inspect."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shapeseek.cli.connection import connect
+from shapeseek.cli.options import (
+    DEFAULT_STORE,
+    Collection,
+    Json,
+    ReadAs,
+    Region,
+    Server,
+    Store,
+    parsed_region,
+)
+from shapeseek.cli.output import plain, print_failure, print_json, print_table
+from shapeseek.cli.searching import MATCH_HEADINGS, match_cells
+
+if TYPE_CHECKING:
+    from shapeseek.client import Inspection, Outline
+
+MOST_PLOTTED = 24
+
+
+def _plot_file(path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
+        raise typer.BadParameter("The plot's name must end in .png, .svg, .pdf or .jpg.")
+    if path and not path.absolute().parent.is_dir():
+        raise typer.BadParameter(f"There is no folder {path.parent}.")
+    return path
+
+
+Plot = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", callback=_plot_file, dir_okay=False, help="Draw it, as PNG, SVG or PDF."),
+]
+
+
+def _refuse_to_overwrite(plot: Path | None, images: list[str]) -> None:
+    if plot and any(plot.resolve() == Path(name).resolve() for name in images):
+        raise typer.BadParameter("--plot names one of the images, which it would overwrite.")
+
+
+def compare(
+    context: typer.Context,
+    first: Annotated[str, typer.Argument(metavar="A", help="An image file.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    plot: Plot = None,
+    read_as: ReadAs = None,
+    store: Store = DEFAULT_STORE,
+    server: Server = None,
+    collection: Collection = "default",
+    as_json: Json = False,
+) -> None:
+    """Give the distances between two images' main objects, and how A lies on B."""
+    from shapeseek.client import InvalidInputError, Query
+
+    _refuse_to_overwrite(plot, [first, second])
+    with connect(context, store, server, collection) as client:
+        try:
+            found = client.compare(*(Query(name, read_as=read_as or "auto") for name in (first, second)))
+        except InvalidInputError as error:
+            print_failure(as_json, "query", f"{first}, {second}", error.reason, error.message)
+            raise typer.Exit(1) from None
+        if plot:
+            from shapeseek.cli.plots import plot_comparison
+
+            plot_comparison(
+                plot,
+                [(name, client.inspect(name, read_as=read_as or "auto")) for name in (first, second)],
+                found,
+            )
+    if as_json:
+        print_json({"first": first, "second": second, **vars(found.median), **vars(found)})
+    else:
+        rows = [(*match_cells(found.median), "median"), (*match_cells(found.euclidean), "euclidean")]
+        print_table((*MATCH_HEADINGS, "ranking"), rows)
+
+
+def inspect(
+    context: typer.Context,
+    images: Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Image files.")],
+    region: Region = None,
+    plot: Plot = None,
+    read_as: ReadAs = None,
+    store: Store = DEFAULT_STORE,
+    server: Server = None,
+    collection: Collection = "default",
+    as_json: Json = False,
+) -> None:
+    """List the outlines found in each image, the main object first."""
+    from shapeseek.client import InvalidInputError
+
+    _refuse_to_overwrite(plot, images)
+    if plot and len(images) > MOST_PLOTTED:
+        raise typer.BadParameter(f"--plot draws at most {MOST_PLOTTED} images.")
+    box, failed, plotted = parsed_region(region), False, []
+    with connect(context, store, server, collection) as client:
+        for name in images:
+            try:
+                found = client.inspect(name, region=box, read_as=read_as or "auto")
+            except InvalidInputError as error:
+                failed = True
+                print_failure(as_json, "image", name, error.reason, error.message)
+                continue
+            plotted += [(name, found)] if plot else []
+            if as_json:
+                print_json({"image": name, **vars(found)})
+            else:
+                _print_outlines(name, found)
+    if plot and plotted:
+        from shapeseek.cli.plots import plot_inspections
+
+        plot_inspections(plot, plotted)
+    raise typer.Exit(failed)
+
+
+def _print_outlines(name: str, found: "Inspection") -> None:
+    print(plain(f"{name}: {found.width:g} x {found.height:g}"))
+    rows = [
+        (
+            number,
+            f"{one.area:,.0f}",
+            f"{one.perimeter:,.0f}",
+            f"{one.centre_x:.0f}, {one.centre_y:.0f}",
+            _kind(one),
+        )
+        for number, one in enumerate(found.outlines)
+    ]
+    if rows:
+        print_table(("outline", "area", "perimeter", "centre", "kind"), rows)
+    else:
+        print("No outline to trust, so it is searched by its edges. Mark an object with --region.")
+    print()
+
+
+def _kind(outline: "Outline") -> str:
+    kind = "hole" if outline.hole else "filled drawing" if outline.filled else "object"
+    notes = {
+        f" in {outline.parent}": outline.parent is not None,
+        f", label {outline.label}": outline.label,
+        f", page {outline.page}": outline.page,
+    }
+    return kind + "".join(note for note, applies in notes.items() if applies)

@@ -1,0 +1,78 @@
+"""The regions of different colour inside an object, such as the emblem on a badge."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from shapeseek.images.boundaries import Boundary, trace_mask
+from shapeseek.images.photos import closed_edges
+from shapeseek.images.picture import in_colour, reduced, square
+from shapeseek.shapes.arrays import Bytes, Floats
+
+REGION_SIDE = 384
+# Grey levels of standard deviation below which the ink is all one colour.
+ONE_COLOUR = 3
+# A region is kept between these shares of its object. A larger one is the object again.
+SMALLEST_SHARE = 0.015
+LARGEST_SHARE = 0.85
+MOST_REGIONS = 64
+# Grey levels in any channel.
+LEAST_CONTRAST = 32
+
+
+def inner_regions(
+    pixels: Bytes, mask: Bytes, objects: list[Boundary], origin: Floats, size: Floats
+) -> list[Boundary]:
+    """`pixels` and the ink's `mask` both cover the part of the picture at `origin` that is `size` large."""
+    if (
+        pixels.shape[:2] == mask.shape
+        and cv2.meanStdDev(pixels, mask=cv2.erode(mask, square(5)))[1].max() < ONE_COLOUR
+    ):
+        return []
+    pixels = np.ascontiguousarray(in_colour(reduced(pixels, REGION_SIDE)))
+    inked = cv2.resize(mask, pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    edges = closed_edges(cv2.GaussianBlur(pixels, (3, 3), 0).astype(np.uint8, copy=False))
+    count, marks, stats, _ = cv2.connectedComponentsWithStats((inked > edges).view(np.uint8), connectivity=4)
+    if count < 3:
+        return []
+    marks[inked == 0] = count
+    seeds = marks.copy()
+    cv2.watershed(pixels, marks)  # Each edge pixel joins the neighbouring region that it is most like.
+
+    zoom = size / pixels.shape[1::-1]
+    regions = []
+    for number in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[:MOST_REGIONS]:
+        left, top, width, height, area = stats[number].tolist()
+        if area < 16:
+            break
+        window = slice(max(top - 4, 0), top + height + 4), slice(max(left - 4, 0), left + width + 4)
+        corner = np.array([window[1].start, window[0].start]) + origin / zoom
+        inner_point = (np.argwhere(seeds[window] == number)[0, ::-1] + 0.5 + corner) * zoom
+        region = marks[window] == number
+        if not _stands_out(pixels[window], region.view(np.uint8), inked[window]):
+            continue
+        owner, traced = _owner(objects, inner_point), trace_mask(region, corner, zoom)
+        if owner and traced and SMALLEST_SHARE <= traced[0].area / owner.area <= LARGEST_SHARE:
+            regions.append(replace(traced[0], parent=owner))
+    return regions
+
+
+def _stands_out(pixels: Bytes, region: Bytes, inked: cv2.typing.MatLike) -> bool:
+    """Noise closes regions too, but of the same colour as what is round them."""
+    inside = cv2.mean(pixels, region)
+    around = (cv2.dilate(region, square(7)) > region) & (cv2.erode(inked, square(3)) > 0)
+    return bool(
+        around.any() and np.abs(np.median(pixels[around], axis=0) - inside[:3]).max() >= LEAST_CONTRAST
+    )
+
+
+def _owner(boundaries: list[Boundary], point: Floats) -> Boundary | None:
+    """The innermost object round a point."""
+    for boundary in reversed(boundaries[: 4 * MOST_REGIONS]):
+        if (
+            not boundary.hole
+            and cv2.pointPolygonTest(boundary.points.astype(np.float32), point.tolist(), False) > 0
+        ):
+            return boundary
+    return None

@@ -1,0 +1,136 @@
+"""What each mode matches: the rows that it reads, how it ranks them, and what a hit says."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shapeseek.shapes.arrays import Bytes, Indices, Integers
+from shapeseek.shapes.description import Outline
+from shapeseek.shapes.edge_matching import EdgeMatcher, scan_edges
+from shapeseek.shapes.matching import Columns, Match, Matcher, Ranking
+from shapeseek.store.parts import Part, RowKind
+
+if TYPE_CHECKING:
+    from shapeseek.shapes.quantiser import Quantiser
+
+
+@dataclass(frozen=True)
+class Options:
+    k: int = 10
+    ranking: Ranking = Ranking.MEDIAN
+    exact: bool = False
+    max_distance: float = math.inf
+    min_score: float = 0.0
+    is_range: bool = False
+    each_outline: bool = False
+    areas: tuple[float, float] | None = None
+    """The least and the most area of a stored outline."""
+
+
+@dataclass(frozen=True)
+class Hit:
+    id: str
+    match: Match
+    metadata: dict[str, Any]
+    page: int
+    outline: int = 0
+    hole: bool = False
+    label: int | None = None
+    centre: tuple[float, float] = (0, 0)
+    area: float = 0
+    query_outline: int = 0
+
+
+class ObjectMode:
+    """One outline against every stored outline."""
+
+    kind = RowKind.OUTLINE
+
+    def __init__(self, query: Outline, options: Options, number: int = 0) -> None:
+        self._query, self._options, self._number = query, options, number
+        self._matcher = Matcher(query, options.ranking, options.max_distance, options.min_score)
+        self.ceiling = self._matcher.ceiling
+
+    def nearest_cells(self, quantiser: "Quantiser") -> Sequence[Integers]:
+        return quantiser.nearest_outline_cells(self._query.signature, self._query.eoac)
+
+    def all_rows(self, part: Part) -> Indices:
+        rows = part.live[self.kind].rows
+        if self._options.areas is None:
+            return rows
+        areas, (least, most) = part.batch.placements[rows, 2], self._options.areas
+        return np.compress((least <= areas) & (areas <= most), rows)
+
+    def best(self, part: Part, rows: Indices, k: int, ceiling: int) -> Integers:
+        batch = part.batch
+        # A scan keeps one hit for each owner, which is the outline itself where each is to be a hit.
+        owners, total = (
+            (part.outline_ranks, len(batch.images))
+            if self._options.each_outline
+            else (batch.images, len(batch.keys))
+        )
+        return self._matcher.best(
+            Columns(batch.signatures, batch.angles, owners, batch.outlines, total), rows, k, ceiling
+        )
+
+    def image_id(self, part: Part, row: int) -> str:
+        return part.batch.image_id(part.batch.images.item(row))
+
+    def hit(self, key: int, image_id: str, outline: int, part: Part, row: int) -> Hit:
+        batch = part.batch
+        x, y, area = batch.placements[row].tolist()
+        return Hit(
+            image_id,
+            self._matcher.explain(key, x, y, area),
+            batch.metadata(batch.images.item(row)),
+            batch.outline_pages.item(row),
+            outline,
+            batch.holes.item(row),
+            batch.labels.item(row) or None,
+            (x, y),
+            area,
+            self._number,
+        )
+
+
+class EdgesMode:
+    """A picture's EOAC against every stored picture's."""
+
+    kind = RowKind.PAGE
+
+    def __init__(self, eoac: Bytes, options: Options) -> None:
+        self._matcher = EdgeMatcher(eoac, options.max_distance, options.min_score)
+        self.ceiling = self._matcher.ceiling
+
+    def nearest_cells(self, quantiser: "Quantiser") -> Sequence[Integers]:
+        return [quantiser.nearest_page_cells(self._matcher.views)]
+
+    def all_rows(self, part: Part) -> Indices:
+        return part.live[self.kind].rows
+
+    def best(self, part: Part, rows: Indices, k: int, ceiling: int) -> Integers:
+        batch = part.batch
+        return scan_edges(
+            self._matcher.views,
+            batch.page_eoacs,
+            batch.page_images,
+            batch.page_numbers,
+            len(batch.keys),
+            rows,
+            k,
+            ceiling,
+        )
+
+    def image_id(self, part: Part, row: int) -> str:
+        return part.batch.image_id(part.batch.page_images.item(row))
+
+    def hit(self, key: int, image_id: str, page: int, part: Part, row: int) -> Hit:
+        return Hit(
+            image_id, self._matcher.explain(key), part.batch.metadata(part.batch.page_images.item(row)), page
+        )
+
+
+Mode = ObjectMode | EdgesMode

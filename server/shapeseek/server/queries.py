@@ -1,0 +1,93 @@
+"""A request's shape, whether it is sent or stored, with one way to ask for its outlines and its EOAC."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors.limits import MAX_STROKES, refuse_above
+from shapeseek.images.figure import Figure, figure_of_image, figure_of_polygon, figure_of_strokes
+from shapeseek.server.requests import invalid, read_as
+from shapeseek.shapes.arrays import Bytes
+from shapeseek.shapes.description import Outline
+from shapeseek.store import images
+from shapeseek.store.catalog import Catalog
+from shapeseek.store.collections import checked_name, find_collection
+from shapeseek.v1 import shapeseek_pb2 as api
+
+
+@dataclass(frozen=True)
+class Shape:
+    width: float
+    height: float
+    filled: list[bool]
+    """For each outline, whether it is what a drawing encloses."""
+    described: Callable[[int], Outline]
+    first_eoac: Callable[[], Bytes | None]
+    figure: Figure | None = None
+
+    def outline(self, number: int) -> Outline:
+        if not self.filled:
+            raise ShapeseekError(
+                Reason.NO_SHAPE_FOUND,
+                "No shape found: nothing stands out from the ground. Mark a region, or use `edges` mode.",
+            )
+        if not 0 <= number < len(self.filled):
+            raise invalid(
+                f"There is no outline {number}: the query's are numbered 0 to {len(self.filled) - 1}."
+            )
+        return self.described(number)
+
+    def eoac(self) -> Bytes:
+        if (eoac := self.first_eoac()) is None:
+            raise invalid("`edges` mode needs a picture, and this query is only an outline.")
+        if not eoac.any():
+            raise ShapeseekError(Reason.NO_SHAPE_FOUND, "No shape found: the image is blank, with no edges.")
+        return eoac
+
+
+def shape_of(
+    query: api.Query, collection: str, catalog: Callable[[], Catalog], outlined: bool = True
+) -> Shape:
+    box = query.region
+    region = (box.x, box.y, box.width, box.height) if query.HasField("region") else None
+    form = query.WhichOneof("shape")
+    if region and form != "image":
+        raise invalid("A region marks part of an image that is sent with the query.")
+    match form:
+        case "id":
+            return _stored(query.id, collection, catalog())
+        case "image":
+            figure = figure_of_image(query.image, read_as(query.read_as), region, outlined)
+        case "polygon":
+            figure = figure_of_polygon(query.polygon.xy)
+        case "strokes":
+            refuse_above(len(query.strokes.strokes), MAX_STROKES, "strokes")
+            figure = figure_of_strokes([stroke.xy for stroke in query.strokes.strokes])
+        case _:
+            raise invalid("A query needs an image, a polygon, strokes or a stored id.")
+    return Shape(
+        figure.width,
+        figure.height,
+        [boundary.filled for boundary in figure.boundaries],
+        figure.outline,
+        lambda: figure.eoac(min(figure.previews)) if figure.previews else None,
+        figure,
+    )
+
+
+def _stored(image_id: str, collection: str, catalog: Catalog) -> Shape:
+    with catalog.reading() as connection:
+        image = images.find_image(
+            connection, find_collection(connection, checked_name(collection)).key, image_id
+        )
+        outlines, eoac = (
+            images.outlines_of(connection, image.key),
+            images.first_eoac_of(connection, image.key),
+        )
+    return Shape(
+        image.width,
+        image.height,
+        [outline.filled for outline in outlines],
+        outlines.__getitem__,
+        lambda: eoac,
+    )

@@ -1,0 +1,61 @@
+"""An input past each limit, with the words that its refusal must use."""
+
+import base64
+import struct
+import zlib
+
+import numpy as np
+from PIL import Image
+
+from shapeseek.errors import limits
+from tests.drawing import encoded, svg
+
+
+def _png_header(width, height):
+    def chunk(name, content):
+        return (
+            struct.pack(">I", len(content)) + name + content + struct.pack(">I", zlib.crc32(name + content))
+        )
+
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 6, 0, 0, 0))
+        + chunk(b"IDAT", zlib.compress(bytes(1 << 20)))
+    )
+
+
+def images():
+    huge = _png_header(30_000, 30_000)
+    dots = np.kron(np.ones((260, 260), np.uint8), np.pad(np.full((5, 5), 255, np.uint8), 1))
+    labels = np.arange(260 * 260, dtype=np.int32).reshape(260, 260).repeat(4, axis=0).repeat(4, axis=1)
+    page = Image.new("1", (8, 8))
+    doubling = "".join(f'<g id="g{n + 1}"><use href="#g{n}"/><use href="#g{n}"/></g>' for n in range(40))
+    chain = "".join(f'<use id="u{n}" href="#u{n + 1}"/>' for n in range(5_000))
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+    return {
+        "pixels": (_png_header(12_000, 12_000), "pixels in an image"),
+        "far too many pixels": (huge, "pixels in an image"),
+        "pixels inside an icon": (
+            struct.pack("<HHHBBBBHHII", 0, 1, 1, 16, 16, 0, 0, 1, 32, len(huge), 22) + huge,
+            "pixels",
+        ),
+        "pages": (
+            encoded(page, "TIFF", save_all=True, append_images=[page] * limits.MAX_PAGES),
+            "pages in an image",
+        ),
+        "outlines": (encoded(Image.fromarray(dots)), "outlines in an image"),
+        "labels": (encoded(Image.fromarray(labels), "TIFF"), "labels in a mask"),
+        "svg bytes": (svg(" " * limits.MAX_SVG_BYTES), "bytes in an SVG"),
+        "svg nesting": (svg("<g>" * 100_000 + "</g>" * 100_000), "nesting"),
+        "svg elements": (svg("<g/>" * 2_000_000), "elements"),
+        "svg references": (svg('<rect id="g0" width="9" height="9"/>' + doubling), "elements"),
+        "svg chain of references": (svg(chain), "nesting"),
+        "svg entities": (
+            f'<!DOCTYPE svg [<!ENTITY e0 "text">{entities}]>'.encode() + svg("<text>&e9;</text>"),
+            "entities",
+        ),
+        "pixels inside an svg": (
+            svg(f'<image href="data:image/png;base64,{base64.b64encode(huge).decode()}"/>'),
+            "pixels",
+        ),
+    }
