@@ -12,8 +12,10 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import print_table, server, shapeseek
+from shapeseek.images import preview
 from shapeseek.images.figure import figure_of_image, warm_up
-from shapeseek.shapes.arrays import Flags
+from shapeseek.images.picture import in_colour
+from shapeseek.shapes.arrays import Flags, Floats
 
 SUPERSAMPLING = 3
 TIMED_RUNS = 7
@@ -89,7 +91,32 @@ def _formats(data: Path) -> None:
     print_table(("Outcome", "Files"), outcomes.most_common())
 
 
+def _orientations(data: Path) -> None:
+    """Files that hold one picture stored different ways up must all be read as the first of them is."""
+    rows = []
+    for pattern in ("Landscape_*", "Portrait_*", "g4_orientation_*", "kimono*", "hopper*.webp"):
+        previews = [
+            preview.opaque(figure_of_image(path.read_bytes()).previews[0])
+            for path in sorted((data / "formats").rglob(pattern))
+        ]
+        first, *others = (in_colour(one).astype(float) for one in previews)
+        rows.append((pattern, f"{1 + sum(_is_upright(other, first) for other in others)} of {len(previews)}"))
+    print_table(("Files", "The same way up"), rows)
+
+
+def _is_upright(pixels: Floats, reference: Floats) -> bool:
+    ways = [np.rot90(side, turns) for side in (pixels, pixels[:, ::-1]) for turns in range(4)]
+    return (
+        np.argmin(
+            [np.abs(way - reference).mean() if way.shape == reference.shape else np.inf for way in ways]
+        )
+        == 0
+        and pixels.shape == reference.shape
+    )
+
+
 def run(settings: Namespace) -> None:
     _overlaps(settings.data)
     _large_photo(settings.data)
     _formats(settings.data)
+    _orientations(settings.data)

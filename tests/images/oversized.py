@@ -32,6 +32,7 @@ def images():
     doubling = "".join(f'<g id="g{n + 1}"><use href="#g{n}"/><use href="#g{n}"/></g>' for n in range(40))
     chain = "".join(f'<use id="u{n}" href="#u{n + 1}"/>' for n in range(5_000))
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+    filtered = '<rect width="99" height="99" filter="url(#f)"/>'
     return {
         "pixels": (_png_header(12_000, 12_000), "pixels in an image"),
         "far too many pixels": (huge, "pixels in an image"),
@@ -43,7 +44,7 @@ def images():
             encoded(page, "TIFF", save_all=True, append_images=[page] * limits.MAX_PAGES),
             "pages in an image",
         ),
-        "outlines": (encoded(Image.fromarray(dots)), "outlines in an image"),
+        "outlines": (encoded(Image.fromarray(np.pad(dots, 100))), "outlines in an image"),
         "labels": (encoded(Image.fromarray(labels), "TIFF"), "labels in a mask"),
         "svg bytes": (svg(" " * limits.MAX_SVG_BYTES), "bytes in an SVG"),
         "svg nesting": (svg("<g>" * 100_000 + "</g>" * 100_000), "nesting"),
@@ -53,6 +54,17 @@ def images():
         "svg entities": (
             f'<!DOCTYPE svg [<!ENTITY e0 "text">{entities}]>'.encode() + svg("<text>&e9;</text>"),
             "entities",
+        ),
+        "svg time": (
+            svg('<filter id="f"><feTurbulence numOctaves="100000" baseFrequency="0.1"/></filter>' + filtered),
+            "seconds",
+        ),
+        "svg memory": (
+            svg(
+                '<pattern id="f" width="300" height="300"><circle r="9"/></pattern>'
+                + filtered.replace("filter", "fill")
+            ),
+            "MiB",
         ),
         "pixels inside an svg": (
             svg(f'<image href="data:image/png;base64,{base64.b64encode(huge).decode()}"/>'),

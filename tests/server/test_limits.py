@@ -20,10 +20,10 @@ OVERSIZED = oversized.images()
 
 @pytest.fixture(scope="module")
 def capped(service):
-    """A second server of the shared store, with 2 GB of address space."""
+    """A second server of the shared store, with 2 GB of memory."""
     with running("serve", "--store", service.store, "--port", 0) as server:
         if sys.platform == "linux":
-            resource.prlimit(server.process.pid, resource.RLIMIT_AS, (2 << 30, 2 << 30))
+            resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (2 << 30, 2 << 30))
         yield server.address
 
 

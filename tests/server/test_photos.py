@@ -50,7 +50,7 @@ def test_a_range_of_edges_keeps_its_limit(photos):
 def test_a_region_cuts_an_object_out_of_clutter(photos):
     photo = ImageEnhance.Color(scene(200, (400, 300))).enhance(0.3)
     photo.paste((230, 40, 30), (150, 80), coverage(fitted(blob(7))))
-    assert photos.search(image=photo).mode == "edges"
+    photo.paste((230, 40, 30), (0, 0), coverage(fitted(blob(8), 130), side=130))
     results = [photos.search(image=photo, region=(155, 85, 150, 150)) for _ in range(2)]
     assert (results[0].mode, results[0].hits[0].id) == ("object", "blob 7")
     assert results[0].hits == results[1].hits

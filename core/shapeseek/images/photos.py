@@ -23,6 +23,8 @@ OVERALL_SPREAD = (0.15, 0.025, 0.025)
 LOCAL_SPREAD = (0.025, 0.02, 0.02)
 # A graphic has no shadows, so a pale tone in it is meant.
 GRAPHIC_SPREAD = (0.01, 0.01, 0.01)
+# A frame whose hues spread more than this is not one ground.
+MOST_HUE_SPREAD = 0.13
 # In those spreads: the farthest that is still ground, and the nearest that is an object.
 GROUND_WITHIN = 6
 OBJECT_BEYOND = 6
@@ -64,6 +66,8 @@ def photo_ink(pixels: Bytes, is_graphic: bool) -> Ink | None:
     on_frame = colours[frame]
     from_median = (on_frame - np.median(on_frame, axis=0)).astype(np.float32)
     usual = on_frame[_spreads(from_median[None], from_median, OVERALL_SPREAD)[0] < 2.5]
+    if usual[:, 1:].std(axis=0).max() > MOST_HUE_SPREAD:
+        return None
     mean = usual.mean(axis=0)
     ground = (wrap(edges, frame) | (frame & (edges == 0))) & (
         _spreads(colours - mean, usual - mean, OVERALL_SPREAD) < GROUND_WITHIN

@@ -1,15 +1,11 @@
-"""Render an SVG by resvg."""
+"""Draw an SVG at a standard size."""
 
 import math
 import re
-import sys
-from typing import Any
 from xml.etree import ElementTree
 
-import resvg_py
-
-from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.images.svg_checks import checked_document
+from shapeseek.images.svg_renderer import draw
 
 # The geometric mean of a rendering's sides, so that a long wordmark gets as many pixels as an icon.
 RENDERED_SIDE = 256
@@ -26,16 +22,6 @@ _PIXELS_PER_UNIT = {
     "em": 16,
 }
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
-# resvg's default families are those of Windows and macOS; without a font it drops the text.
-_FONTS: dict[str, Any] = (
-    {
-        "serif_family": "DejaVu Serif",
-        "sans_serif_family": "DejaVu Sans",
-        "monospace_family": "DejaVu Sans Mono",
-    }
-    if sys.platform == "linux"
-    else {}
-)
 
 
 def render_svg(data: bytes) -> tuple[bytes, float | None, float | None]:
@@ -50,12 +36,7 @@ def render_svg(data: bytes) -> tuple[bytes, float | None, float | None]:
         side = max(math.ceil(width * zoom), math.ceil(height * zoom))
     else:
         side = RENDERED_SIDE
-    try:
-        markup = ElementTree.tostring(root, encoding="unicode")
-        png = resvg_py.svg_to_bytes(svg_string=markup, width=side, height=side, dpi=96, **_FONTS)
-    except ValueError as error:
-        raise ShapeseekError(Reason.DAMAGED_IMAGE, f"The SVG cannot be drawn: {error}.") from error
-    return png, width, height
+    return draw(ElementTree.tostring(root, encoding="unicode"), side), width, height
 
 
 def _length(text: str) -> float | None:

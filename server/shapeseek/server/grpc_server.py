@@ -33,6 +33,7 @@ _CODES = {
     Reason.WRITE_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
     Reason.WRITE_PENDING: grpc.StatusCode.DEADLINE_EXCEEDED,
     Reason.STORE_UNAVAILABLE: grpc.StatusCode.UNAVAILABLE,
+    Reason.EXTRACTION_FAILED: grpc.StatusCode.INTERNAL,
     Reason.INTERNAL: grpc.StatusCode.INTERNAL,
 }
 

@@ -1,5 +1,6 @@
 """A request's shape, whether it is sent or stored, with one way to ask for its outlines and its EOAC."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,11 +9,15 @@ from shapeseek.errors.limits import MAX_STROKES, refuse_above
 from shapeseek.images.figure import Figure, figure_of_image, figure_of_polygon, figure_of_strokes
 from shapeseek.server.requests import invalid, read_as
 from shapeseek.shapes.arrays import Bytes
+from shapeseek.shapes.cores import usable_cores
 from shapeseek.shapes.description import Outline
 from shapeseek.store import images
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import checked_name, find_collection
 from shapeseek.v1 import shapeseek_pb2 as api
+
+# More images at once would be no quicker, and each may take half a gigabyte.
+_decoding = threading.Semaphore(usable_cores() + 1)
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,8 @@ def shape_of(
         case "id":
             return _stored(query.id, collection, catalog())
         case "image":
-            figure = figure_of_image(query.image, read_as(query.read_as), region, outlined)
+            with _decoding:
+                figure = figure_of_image(query.image, read_as(query.read_as), region, outlined)
         case "polygon":
             figure = figure_of_polygon(query.polygon.xy)
         case "strokes":
