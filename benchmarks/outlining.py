@@ -12,7 +12,6 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import print_table, server, shapeseek
-from shapeseek.images import preview
 from shapeseek.images.figure import figure_of_image, warm_up
 from shapeseek.images.picture import in_colour
 from shapeseek.shapes.arrays import Flags, Floats
@@ -96,7 +95,7 @@ def _orientations(data: Path) -> None:
     rows = []
     for pattern in ("Landscape_*", "Portrait_*", "g4_orientation_*", "kimono*", "hopper*.webp"):
         previews = [
-            preview.opaque(figure_of_image(path.read_bytes()).previews[0])
+            figure_of_image(path.read_bytes()).previews[0].opaque()
             for path in sorted((data / "formats").rglob(pattern))
         ]
         first, *others = (in_colour(one).astype(float) for one in previews)

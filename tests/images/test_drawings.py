@@ -94,3 +94,10 @@ def test_strokes_may_cross_overshoot_or_stay_wide_open(client):
 def test_bad_strokes_are_refused_with_their_cause(blobs, strokes, cause):
     with pytest.raises(InvalidInputError, match=cause):
         blobs.search(strokes=strokes)
+
+
+def test_a_gap_in_a_narrow_stalk_does_not_cut_it_off():
+    lollipop = np.array([(0, 0), (10, 0), (10, 8), (5.5, 8), (5.5, 20), (4.5, 20), (4.5, 8), (0, 8)], float)
+    points = resample(fitted(lollipop, SIDE), 200, 0.0)
+    drawn = figure_of_image(encoded(pen_line(points, 2, [(90, 4)]))).outline(0)
+    assert compare(drawn, figure_of_polygon(points).outline(0), Ranking.MEDIAN).score > 0.85

@@ -200,3 +200,14 @@ def test_each_page_of_a_tiff_has_its_own_orientation():
             pages.newFrame()
     first, *others = figure_of_image(buffer.getvalue()).boundaries
     assert [np.array_equal(first.points, other.points) for other in others] == [True, True]
+
+
+def test_a_translucent_part_belongs_to_the_shape_and_a_soft_shadow_does_not():
+    shadow = '<filter id="f"><feGaussianBlur stdDeviation="9"/></filter>'
+    shadow += '<circle cx="60" cy="90" r="40" opacity="0.2" filter="url(#f)"/>'
+    bar = '<rect x="30" y="30" width="50" height="80"/>'
+    duotone = figure_of_image(svg(bar + '<rect x="80" y="30" width="40" height="80" opacity="0.25"/>'))
+    assert [one.area for one in duotone.boundaries] == pytest.approx([7_200, 4_000, 3_200], rel=0.06)
+    assert [one.area for one in figure_of_image(svg(shadow + bar)).boundaries] == pytest.approx(
+        [4_000], rel=0.06
+    )

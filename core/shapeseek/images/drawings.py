@@ -1,12 +1,13 @@
 """Read a line drawing as the shape that it encloses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from shapeseek.images.boundaries import Boundary, trace
+from shapeseek.images.line_ends import gaps
 from shapeseek.shapes.arrays import Bytes, Floats, Indices, Points
 from shapeseek.shapes.chambers import enclosed
 from shapeseek.shapes.curves import measure
@@ -22,8 +23,9 @@ EVENNESS = 1.8
 # The widest gap that is closed, as a share of the extent. Strokes are known to be a sketch, so allow more.
 WIDEST_GAP = 0.2
 WIDEST_STROKE_GAP = 0.6
-# The shape must fill this share of the drawing's convex hull; the counter of a letter does not.
-LEAST_FILL = 0.25
+# The shape's least share of the drawing's convex hull and of its extent. The gaps in a word have less.
+LEAST_FILL = 0.18
+LEAST_SPAN = 0.6
 PAGE_SIDE = 160
 _SUBPIXELS = 4
 
@@ -41,10 +43,17 @@ def with_drawing_read(boundaries: list[Boundary]) -> list[Boundary]:
         return boundaries
     page = _Page(cloud)
     cv2.fillPoly(page.ink, [page.place(curve.points) for curve in boundaries], (1,), shift=_SUBPIXELS)
-    if page.thickest() > EVENNESS * width:
+    if page.thickest() > max(EVENNESS * width, 1.3 * PEN_WIDTH * extent):  # Pen lines may run together.
         return boundaries
-    shape = page.enclosed_shape(WIDEST_GAP if is_pen else WIDEST_LINE)
-    if shape is None or shape.area < LEAST_FILL * hull:
+    widest_gap = WIDEST_GAP if is_pen else WIDEST_LINE
+    # Flooding closes a gap only where the shape is wide; in a leg or a stalk, the ends must be joined.
+    page.draw(gaps([curve.points for curve in boundaries], max(width, extent / 200), widest_gap * extent))
+    shape = page.enclosed_shape(widest_gap)
+    if (
+        shape is None
+        or shape.area < LEAST_FILL * hull
+        or np.ptp(shape.points, axis=0).max() < LEAST_SPAN * extent
+    ):
         return boundaries
     if is_pen:
         return [shape, *(boundary for boundary in boundaries if not page.runs_along(boundary, shape, width))]
@@ -70,7 +79,7 @@ def _line_width(boundaries: list[Boundary]) -> float | None:
 def shape_of_strokes(strokes: Sequence[Points]) -> Boundary | None:
     """What pen strokes enclose, in any order and direction, and whether or not they meet or overshoot."""
     page = _Page(np.concatenate(strokes))
-    cv2.polylines(page.ink, [page.place(stroke) for stroke in strokes], False, (1,), 2, shift=_SUBPIXELS)
+    page.draw(strokes)
     return page.enclosed_shape(WIDEST_STROKE_GAP)
 
 
@@ -88,6 +97,9 @@ class _Page:
     def place(self, points: Points) -> Indices:
         """In OpenCV's fixed point, where a pixel's centre is whole."""
         return np.asarray(np.rint((points / self._zoom - self._origin - 0.5) * (1 << _SUBPIXELS)), np.int32)
+
+    def draw(self, lines: Iterable[Points]) -> None:
+        cv2.polylines(self.ink, [self.place(line) for line in lines], False, (1,), 2, shift=_SUBPIXELS)
 
     def thickest(self) -> float:
         """The ink's greatest width, less what drawing it at this size may have added."""

@@ -51,13 +51,13 @@ class Figure:
         )
 
     def eoac(self, page: int) -> Bytes:
-        return picture_eoac(preview.opaque(self.previews[page]))
+        return picture_eoac(self.previews[page].opaque())
 
     def plain_eoac(self) -> Vectors | None:
         """The paper's EOAC of the first page, for showing."""
         first = next(iter(self.previews.values()), None)
         return (
-            eoac(np.asarray(cv2.cvtColor(in_colour(preview.opaque(first)), cv2.COLOR_RGB2GRAY), np.uint8))
+            eoac(np.asarray(cv2.cvtColor(in_colour(first.opaque()), cv2.COLOR_RGB2GRAY), np.uint8))
             if first
             else None
         )

@@ -62,13 +62,17 @@ def find_boundaries(picture: Picture, region: Box | None = None) -> list[Boundar
 def _read(picture: Picture) -> _Reading:
     if picture.alpha is not None and (ink := opaque_ink(picture.alpha)):
         window = inside_border(picture.alpha)
-        return _Reading(despeckled(replace(ink, strength=ink.strength[window])), window, True)
+        ink = replace(ink, strength=ink.strength[window])
+        with suppress(ShapeseekError):  # A translucent part is a pale shape, unless it has no edge.
+            if not has_plain_ground(ink) and (lit := photo_ink(~picture.alpha[window], is_graphic=True)):
+                return _Reading(lit, window, True)
+        return _Reading(despeckled(ink), window, True)
     window = inside_border(picture.pixels)
     pixels = picture.pixels[window]
     ink = two_tone_ink(pixels)
     is_flat = max(pixels.shape) <= ICON_SIDE or _is_flat(ink)
     if has_plain_ground(ink, picture.is_jpeg) and (is_flat or _keeps_off_frame(ink)):
-        return _Reading(despeckled(ink), window, True)
+        return _Reading(despeckled(ink), window, is_flat)
     is_graphic = is_flat and _is_flat(replace(ink, strength=~ink.strength, level=255 - ink.level))
     if (lit := photo_ink(pixels, is_graphic)) or is_graphic:
         return _Reading(lit or ink, window, is_graphic)
@@ -108,7 +112,7 @@ def _traced(picture: Picture, reading: _Reading, ink: Ink) -> list[Boundary]:
     if not boundaries or boundaries[0].area < SMALLEST_MAIN_AREA * zoom.prod():
         return []
     return _largest_first(
-        boundaries + inner_regions(picture.pixels[reading.window], ink.mask(), boundaries, corner, size)
+        boundaries + inner_regions(picture.opaque()[reading.window], ink.mask(), boundaries, corner, size)
     )
 
 

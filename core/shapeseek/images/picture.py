@@ -25,6 +25,14 @@ class Picture:
     """A label mask's values, at its own size. `pixels` then only shows them."""
     is_jpeg: bool = False
 
+    def opaque(self) -> Bytes:
+        """The pixels, laid on whichever of black and white they stand out from; on white, as a negative."""
+        if self.alpha is None:
+            return self.pixels
+        pixels = in_colour(self.pixels)
+        is_dark = sum(cv2.mean(pixels, self.alpha)) < 3 * 128
+        return cast(Bytes, cv2.multiply(~pixels if is_dark else pixels, in_colour(self.alpha), scale=1 / 255))
+
     def zoom(self, plane: NDArray[Any]) -> Floats:
         """What takes x and y from the pixels of a plane that covers the picture to the picture's own."""
         return np.array([self.width / plane.shape[1], self.height / plane.shape[0]])

@@ -1,12 +1,9 @@
 """The small copy of a picture that the store keeps, and from which its EOAC is made."""
 
-from typing import cast
-
 import cv2
 import numpy as np
 
-from shapeseek.images.picture import Box, Picture, in_colour, reduced
-from shapeseek.shapes.arrays import Bytes
+from shapeseek.images.picture import Box, Picture, reduced
 from shapeseek.shapes.eoac import PICTURE_SIDE
 
 JPEG_QUALITY = 85
@@ -16,15 +13,6 @@ def shrink(picture: Picture, region: Box | None = None) -> Picture:
     window = picture.window(picture.pixels, region) if region else (slice(None), slice(None))
     alpha = None if picture.alpha is None else reduced(picture.alpha[window], PICTURE_SIDE)
     return Picture(reduced(picture.pixels[window], PICTURE_SIDE), alpha, picture.width, picture.height)
-
-
-def opaque(picture: Picture) -> Bytes:
-    """The pixels, laid on whichever of black and white they stand out from. The EOAC is blind to which."""
-    if picture.alpha is None:
-        return picture.pixels
-    pixels = in_colour(picture.pixels)
-    is_dark = sum(cv2.mean(pixels, picture.alpha)) < 3 * 128
-    return cast(Bytes, cv2.multiply(~pixels if is_dark else pixels, in_colour(picture.alpha), scale=1 / 255))
 
 
 def encode(picture: Picture) -> bytes:

@@ -1,0 +1,56 @@
+"""Find where a pen was lifted and put down again."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from shapeseek.shapes.arrays import Points
+from shapeseek.shapes.curves import measure, resample
+
+# In line widths: how far back from an end its two sides are compared, and how near they then still are.
+LOOK_BACK = 3
+SIDES_APART = 1.8
+SAMPLES_A_WIDTH = 2
+# The cosine of the most that an end may point away from the end that it is joined to.
+FACING = 0.35
+# With more, it is hatching or writing.
+MOST_ENDS = 100
+
+
+def gaps(edges: Sequence[Points], width: float, widest: float) -> Iterator[Points]:
+    """Pairs of line ends that face each other, nearest first. `edges` go clockwise round the ink, as seen."""
+    found = [end for edge in edges for end in _ends(edge, width)]
+    if not 2 <= len(found) <= MOST_ENDS:
+        return
+    tips, headings = np.array(found).T
+    across = tips - tips[:, None]
+    lengths = np.abs(across)
+    faces = (across * headings[:, None].conj()).real > FACING * lengths
+    firsts, seconds = np.nonzero(np.triu(faces & faces.T & (lengths <= widest)))
+    joined: set[int] = set()
+    for _, first, second in sorted(
+        zip(lengths[firsts, seconds], firsts.tolist(), seconds.tolist(), strict=True)
+    ):
+        if joined.isdisjoint((first, second)):
+            joined |= {first, second}
+            yield np.array([(tip.real, tip.imag) for tip in tips[[first, second]]])
+
+
+def _ends(edge: Points, width: float) -> Iterator[tuple[complex, complex]]:
+    """Where the ink's edge turns right round, and which way the line points there."""
+    reach = LOOK_BACK * SAMPLES_A_WIDTH
+    count = round(measure(edge)[1] / width * SAMPLES_A_WIDTH)
+    if count < 4 * reach:
+        return
+    points = resample(edge, count, 0.0) @ (1, 1j)
+    before, after = np.roll(points, reach), np.roll(points, -reach)
+    apart, heading = np.abs(after - before), points - (before + after) / 2
+    is_convex = (heading.conj() * (after - before)).imag > 0
+    is_end = (
+        is_convex
+        & (apart < SIDES_APART * width)
+        & (apart <= np.roll(apart, 1))
+        & (apart < np.roll(apart, -1))
+    )
+    for at in np.flatnonzero(is_end):
+        yield points[at], heading[at] / abs(heading[at])
