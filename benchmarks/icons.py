@@ -18,7 +18,7 @@ from shapeseek.shapes.description import EXTRACTOR_VERSION
 
 SEED = 1
 # A little above the true mean, so that the collection grows to its size from below.
-OUTLINES_AN_ICON = 4.2
+OUTLINES_AN_ICON = 5.2
 CUT_SHARE = 0.15
 POLYGON_POINTS = 256
 

@@ -92,6 +92,7 @@ def variants(shape):
     wood = cv2.GaussianBlur(np.random.default_rng(1).normal(0, 60, (SIDE, SIDE)), (0, 0), 5, sigmaY=0.7)[
         ..., None
     ] + (170, 120, 70)
+    hot = np.random.default_rng(0).random(values.shape) < 0.0003
     embedded = base64.b64encode(encoded(black)).decode()
     share = values[..., None] / 255
     return {
@@ -110,6 +111,9 @@ def variants(shape):
         "sixteen bits": encoded(Image.fromarray(values.astype(np.uint16) * 100 + 3000)),
         "sixteen bits, noisy": encoded(
             Image.fromarray(np.random.default_rng(0).normal(values * 8.0 + 900, 60).astype(np.uint16)), "TIFF"
+        ),
+        "sixteen bits with hot pixels": encoded(
+            Image.fromarray(np.where(hot, 65_535, values + 100.0).astype(np.uint16))
         ),
         "floats": encoded(Image.fromarray(values.astype(np.float32) / 255), "TIFF"),
         "cmyk": encoded(white.convert("CMYK"), "JPEG"),

@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
@@ -107,8 +108,13 @@ def _stretched(image: Image.Image) -> Bytes:
     # Pillow's own conversion clips deep images to white.
     values = np.array(image, np.float32)
     known = np.isfinite(values)
-    low, high = values.min(where=known, initial=np.inf), values.max(where=known, initial=-np.inf)
-    if not high > low:
+    if not known.any():
         return np.zeros(values.shape, np.uint8)
-    values[~known] = low
-    return np.asarray(np.rint((values - low) * (255 / (high - low))), np.uint8)
+    values[~known] = values.min(where=known, initial=np.inf)
+    # A sensor's few hot pixels must not set the range, unless the picture has nothing else.
+    low, high = cv2.minMaxLoc(cv2.medianBlur(values, 3))[:2]
+    if low == high:
+        low, high = cv2.minMaxLoc(values)[:2]
+    return np.asarray(
+        np.rint((values.clip(low, high).astype(np.float64) - low) * (255 / ((high - low) or 1))), np.uint8
+    )

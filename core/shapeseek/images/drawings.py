@@ -26,6 +26,8 @@ WIDEST_STROKE_GAP = 0.6
 # The shape's least share of the drawing's convex hull and of its extent. The gaps in a word have less.
 LEAST_FILL = 0.18
 LEAST_SPAN = 0.6
+# A line whose outer edge holds this share of the hull is closed, and that edge is the shape already.
+CLOSED_FILL = 0.6
 PAGE_SIDE = 160
 _SUBPIXELS = 4
 
@@ -36,10 +38,12 @@ def with_drawing_read(boundaries: list[Boundary]) -> list[Boundary]:
     if width is None:
         return boundaries
     cloud = np.concatenate([curve.points for curve in boundaries])
-    extent = np.ptp(cloud, axis=0).max()
+    extent = max(np.ptp(cloud[:, 0]), np.ptp(cloud[:, 1]))
+    if width > WIDEST_LINE * extent:
+        return boundaries
     is_pen = width <= PEN_WIDTH * extent
     hull = cv2.contourArea(cv2.convexHull((cloud - cloud[0]).astype(np.float32)))
-    if width > WIDEST_LINE * extent or (not is_pen and boundaries[0].area > 0.6 * hull):
+    if not is_pen and boundaries[0].area > CLOSED_FILL * hull:
         return boundaries
     page = _Page(cloud)
     cv2.fillPoly(page.ink, [page.place(curve.points) for curve in boundaries], (1,), shift=_SUBPIXELS)

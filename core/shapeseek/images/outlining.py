@@ -27,6 +27,8 @@ ICON_SIDE = 64
 # Textured ink that holds more of the frame than this is a landscape, not an object.
 MOST_ON_FRAME = 0.25
 GRAIN_BLUR = 1.5
+# Outlines that span less of a marked box, either way, are only details of what it was drawn round.
+BOX_FILL = 0.4
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,8 @@ def find_boundaries(picture: Picture, region: Box | None = None) -> list[Boundar
         return with_drawing_read(cut_out(picture, region))
     # Whole outlines that fill the box are what the user meant; failing those, the piece of ink inside it.
     chosen = _within(_traced(picture, reading, reading.ink), region)
-    if (
-        chosen
-        and (
-            np.ptp(np.concatenate([one.points for one in chosen]), axis=0) > 0.4 * np.array(region[2:])
-        ).all()
-    ):
+    extent = np.ptp(np.concatenate([one.points for one in chosen]), axis=0) if chosen else np.zeros(2)
+    if (extent > BOX_FILL * np.array(region[2:])).all():
         return with_drawing_read(chosen)
     return with_drawing_read(_traced(picture, reading, _cut_to(picture, reading, reading.ink, region)))
 

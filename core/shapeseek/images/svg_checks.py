@@ -34,9 +34,8 @@ def checked_document(data: bytes) -> Element:
             if content := _data_url_content(link):
                 pixels += _embedded_pixels(content)
                 # Written afresh, so that resvg can read nothing else into it than was checked.
-                kind = (
-                    "image/svg+xml" if looks_like_svg(content) else "text/plain"
-                )  # resvg then goes by content.
+                # Given text/plain, it goes by the content.
+                kind = "image/svg+xml" if looks_like_svg(content) else "text/plain"
                 element.set(name, f"data:{kind};base64," + base64.b64encode(content).decode())
     # resvg holds all of them at once, at four bytes a pixel and more.
     refuse_above(pixels, MAX_PIXELS // 2, "pixels in the pictures inside an SVG")
