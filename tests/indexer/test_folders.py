@@ -7,13 +7,14 @@ from multiprocessing import active_children
 import pytest
 
 from shapeseek.errors import Reason
-from shapeseek.indexer import folder_sync
+from shapeseek.indexer import folder_sync, queued_writes
 from shapeseek.indexer.extractors import Extractors
 from shapeseek.indexer.folder_sync import Folder
 from shapeseek.indexer.indexer import open_indexer
 from shapeseek.indexer.jobs import Extracted, Job
 from shapeseek.store import folder_files, images
 from shapeseek.store.snapshot import Snapshots
+from shapeseek.store.writes import Action, Write, enqueue
 from tests.drawing import blob, png, write_blobs
 from tests.processes import eventually
 from tests.stocking import described, ids, put, search
@@ -134,6 +135,18 @@ def test_an_interrupted_sync_resumes(catalog, folder, monkeypatch):
         indexer.sync(Folder(str(folder)))
     with open_indexer(catalog) as indexer:
         assert counts(indexer.sync(Folder(str(folder)))) == (1, 0, 0, 2)
+
+
+def test_a_run_of_writes_too_large_for_one_commit_keeps_its_order(catalog, indexer, monkeypatch):
+    monkeypatch.setattr(queued_writes, "OUTLINES_A_COMMIT", 1)
+    upserts = [
+        Write("default", Action.UPSERT, name, polygon=blob(seed).tobytes())
+        for seed, name in enumerate("abcab")
+    ]
+    with catalog.writing() as connection:
+        enqueue(connection, [*upserts[:3], Write("default", Action.DELETE, "c"), *upserts[3:]])
+    indexer.catch_up()
+    assert (stored(catalog), ids(search(Snapshots(catalog), 4))[0]) == (["a", "b"], "b")
 
 
 def test_an_image_that_kills_its_worker_fails_alone(folder):

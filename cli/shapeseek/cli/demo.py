@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from shapeseek.cli.options import DEFAULT_PORT, Json, Port
+from shapeseek.cli.options import DEFAULT_PORT, HttpPort, Json, Port
 from shapeseek.cli.output import complain, print_json, say
 from shapeseek.cli.searching import print_hits
 from shapeseek.cli.supervisor import Supervisor
@@ -19,6 +19,7 @@ QUERY_NAME = "a tilted heart, drawn just now"
 
 def demo(
     port: Port = DEFAULT_PORT,
+    http_port: HttpPort = None,
     store: Annotated[
         Path | None,
         typer.Option(metavar="PATH", help="Keep the demo's store here.", show_default="a temporary folder"),
@@ -35,7 +36,10 @@ def demo(
         store = store or Path(stack.enter_context(TemporaryDirectory(prefix="shapeseek-demo-")))
         processes = stack.enter_context(
             Supervisor(
-                store, port, ["--collection=default", "--name=icons", *["--json"] * as_json, str(icons)]
+                store,
+                port,
+                http_port,
+                ["--collection=default", "--name=icons", *["--json"] * as_json, str(icons)],
             )
         )
         address = processes.wait_until_ready()

@@ -76,3 +76,11 @@ def parsed_region(text: str | None) -> tuple[float, ...] | None:
     except ValueError:
         raise typer.BadParameter("--region takes four numbers, such as 40,10,200,150.") from None
     return x, y, width, height
+
+
+HttpPort = Annotated[
+    int | None,
+    typer.Option(
+        envvar="SHAPESEEK_HTTP_PORT", min=0, max=65535, help="Also serve JSON over HTTP on this port."
+    ),
+]

@@ -104,10 +104,13 @@ class _Child:
 
 
 class Supervisor:
-    def __init__(self, store: Path, port: int, indexer_arguments: Sequence[str]) -> None:
+    def __init__(
+        self, store: Path, port: int, http_port: int | None, indexer_arguments: Sequence[str]
+    ) -> None:
         start_logging("up")
         shared = ["--supervised", f"--store={store}"]
-        self._server = _Child("server", ["serve", *shared, f"--port={port}"])
+        http = [] if http_port is None else [f"--http-port={http_port}"]
+        self._server = _Child("server", ["serve", *shared, *http, f"--port={port}"])
         self._children = [self._server, _Child("indexer", ["indexer", *shared, *indexer_arguments])]
 
     def __enter__(self) -> Self:

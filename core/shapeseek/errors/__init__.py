@@ -33,6 +33,7 @@ class Reason(StrEnum):
     STORE_TOO_NEW = auto()
     STORE_LOCKED = auto()
     STORE_UNAVAILABLE = auto()
+    FOREIGN_ORIGIN = auto()
     PORT_IN_USE = auto()
     INTERNAL = auto()
 

@@ -17,7 +17,7 @@ from shapeseek.images.decoding import decode
 from shapeseek.images.drawings import shape_of_strokes
 from shapeseek.images.outlining import find_boundaries
 from shapeseek.images.picture import Box, Picture, in_colour
-from shapeseek.shapes.arrays import Bytes, Vectors
+from shapeseek.shapes.arrays import Bytes, Points, Vectors
 from shapeseek.shapes.curves import measure
 from shapeseek.shapes.description import Description, Outline, ReadAs
 from shapeseek.shapes.eoac import eoac, picture_eoac
@@ -118,11 +118,7 @@ def figure_of_strokes(strokes: Sequence[ArrayLike]) -> Figure:
     refuse_above(sum(map(len, lines)), MAX_POLYGON_POINTS, "points in strokes")
     cloud = np.concatenate(lines or [np.empty((0, 2))])
     try:
-        hull = checked_polygon(
-            cloud[cv2.convexHull((cloud - cloud[0]).astype(np.float32), returnPoints=False)[:, 0]]
-            if lines
-            else cloud
-        )
+        hull = checked_polygon(_hull(cloud))
         shape = shape_of_strokes(lines)
         return (
             _figure_of(shape)
@@ -131,6 +127,13 @@ def figure_of_strokes(strokes: Sequence[ArrayLike]) -> Figure:
         )
     except ShapeseekError as error:
         raise ShapeseekError(Reason.NO_SHAPE_FOUND, "No shape found: the strokes enclose no area.") from error
+
+
+def _hull(cloud: Points) -> Points:
+    if len(cloud) < 3:
+        return cloud
+    in_range = (cloud - cloud[0]) / (np.ptp(cloud, axis=0).max() or 1)
+    return np.asarray(cloud[cv2.convexHull(in_range.astype(np.float32), returnPoints=False).ravel()])
 
 
 def _figure_of(boundary: Boundary) -> Figure:

@@ -11,6 +11,7 @@ from shapeseek.shapes.arrays import Bytes, Flags
 
 # The box's longer side while it is cut; less loses legs and stalks.
 CUT_SIDE = 256
+MOST_ZOOM = 4
 # The ground is sampled this far round the box, as a share of that side.
 MARGIN = 0.04
 ROUNDS = 2
@@ -26,7 +27,7 @@ def cut_out(picture: Picture, box: Box) -> list[Boundary]:
     margin = int(MARGIN * longer) + 2
     top, left = max(rows.start - margin, 0), max(columns.start - margin, 0)
     crop = in_colour(picture.pixels[top : rows.stop + margin, left : columns.stop + margin])
-    size = np.maximum(np.rint(np.array(crop.shape[1::-1]) * CUT_SIDE / longer), 8).astype(int)
+    size = np.maximum(np.rint(np.array(crop.shape[1::-1]) * min(CUT_SIDE / longer, MOST_ZOOM)), 8).astype(int)
     zoom = size / crop.shape[1::-1]
     scaled = cast(
         Bytes,

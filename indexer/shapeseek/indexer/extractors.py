@@ -12,11 +12,13 @@ from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.indexer.jobs import Job, Result
+from shapeseek.indexer.jobs import Job, Result, outline_count
 
 # Enough to hide the cost of a hand-over, and few enough that a queued write never waits long behind them.
 JOBS_A_TASK = 16
 TASKS_A_WORKER = 3
+# Masks of thousands of cells go one to a task, or the results under way would fill the memory.
+OUTLINES_A_TASK = 1_000
 
 
 class Extractors:
@@ -31,7 +33,7 @@ class Extractors:
     def run(self, jobs: Iterable[Job], count: int) -> Iterator[Result]:
         """The results of `count` jobs, in order."""
         waiting = iter(jobs)
-        size = min(JOBS_A_TASK, count // self._workers or 1)
+        size, largest = 1, min(JOBS_A_TASK, count // self._workers or 1)
         running: deque[tuple[list[Job], Future[list[Result]]]] = deque()
         while True:
             while len(running) < TASKS_A_WORKER * self._workers and (task := list(islice(waiting, size))):
@@ -40,7 +42,9 @@ class Extractors:
                 return
             task, future = running.popleft()
             try:
-                yield from future.result()
+                results = future.result()
+                size = 1 if sum(map(outline_count, results)) > OUTLINES_A_TASK else min(2 * size, largest)
+                yield from results
             except BrokenProcessPool:
                 # Any job under way may have killed the worker, so each gets another try on its own.
                 suspects = task + [job for later, _ in running for job in later]

@@ -26,3 +26,7 @@ class Extracted:
 
 
 Result = Extracted | ShapeseekError
+
+
+def outline_count(result: Result) -> int:
+    return len(result.description.outlines) if isinstance(result, Extracted) and result.description else 0

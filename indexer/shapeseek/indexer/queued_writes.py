@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.indexer.extractors import Extractors
-from shapeseek.indexer.jobs import Job, Result
+from shapeseek.indexer.jobs import Job, Result, outline_count
 from shapeseek.store import images, writes
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import ensure_collection, sources_of
@@ -14,6 +14,7 @@ from shapeseek.store.writes import Action, Write
 
 WRITES_A_COMMIT = 500
 BYTES_A_COMMIT = 64 << 20
+OUTLINES_A_COMMIT = 100_000
 
 
 def apply_next_writes(catalog: Catalog, extractors: Extractors) -> bool:
@@ -29,7 +30,12 @@ def apply_next_writes(catalog: Catalog, extractors: Extractors) -> bool:
         for key, write in head.items()
         if write.action is Action.UPSERT
     }
-    results = dict(zip(jobs, extractors.run(jobs.values(), len(jobs)), strict=True))
+    results, outlines = {}, 0
+    for key, result in zip(jobs, extractors.run(jobs.values(), len(jobs)), strict=True):
+        results[key] = result
+        if (outlines := outlines + outline_count(result)) > OUTLINES_A_COMMIT:
+            head = {earlier: write for earlier, write in head.items() if earlier <= key}
+            break
     with catalog.writing() as connection:
         for name, keys in groupby(head, lambda key: head[key].collection):
             _apply(connection, ensure_collection(connection, name), {key: head[key] for key in keys}, results)

@@ -1,6 +1,5 @@
 """Serve the API over gRPC."""
 
-import logging
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,35 +12,22 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
-from shapeseek.errors import Reason, ShapeseekError, internal_error
+from shapeseek.errors import ShapeseekError
+from shapeseek.server.failures import codes_for
+from shapeseek.server.listening import DRAIN_SECONDS, HOST, port_in_use
 from shapeseek.server.service import Service
-from shapeseek.store.catalog import Catalog
 from shapeseek.v1 import ERROR_DOMAIN, MESSAGE_OPTIONS, REASON_TRAILER, SERVICE
 
-log = logging.getLogger(__name__)
-
-HOST = "127.0.0.1"
 # Many more than the cores, since a write that waits for the indexer holds a thread.
 THREADS = 128
-DRAIN_SECONDS = 5
 # A wait gives up this long before the deadline, so that its explanation arrives in time.
 REPLY_SECONDS = 0.25
 
-_CODES = {
-    Reason.IMAGE_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
-    Reason.COLLECTION_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
-    Reason.WRITE_NOT_FOUND: grpc.StatusCode.NOT_FOUND,
-    Reason.WRITE_PENDING: grpc.StatusCode.DEADLINE_EXCEEDED,
-    Reason.STORE_UNAVAILABLE: grpc.StatusCode.UNAVAILABLE,
-    Reason.EXTRACTION_FAILED: grpc.StatusCode.INTERNAL,
-    Reason.INTERNAL: grpc.StatusCode.INTERNAL,
-}
-
 
 @contextmanager
-def serving(catalog: Catalog, port: int) -> Iterator[str]:
+def serving_grpc(service: Service, port: int) -> Iterator[str]:
     """Run a warm server, and yield its address. Port 0 picks a free one."""
-    service, stopping = Service(lambda: catalog), threading.Event()
+    stopping = threading.Event()
     handlers = {method.name: _handler(service, method, stopping) for method in SERVICE.methods}
     server = grpc.server(
         ThreadPoolExecutor(THREADS),
@@ -52,10 +38,7 @@ def serving(catalog: Catalog, port: int) -> Iterator[str]:
     try:
         port = server.add_insecure_port(f"{HOST}:{port}")
     except RuntimeError as error:
-        message = (
-            f"Cannot listen on {HOST}:{port}: the port is in use, or reserved. Choose another with --port."
-        )
-        raise ShapeseekError(Reason.PORT_IN_USE, message) from error
+        raise port_in_use(port, "--port") from error
     service.searches.warm_up()
     server.start()
     try:
@@ -76,9 +59,6 @@ def _handler(
             return service.call(method.name, request, keep_waiting)
         except ShapeseekError as error:
             _abort(context, error)
-        except Exception:
-            log.exception("%s failed", method.name)
-            _abort(context, internal_error())
 
     make: Any = (
         grpc.stream_stream_rpc_method_handler
@@ -92,7 +72,7 @@ def _handler(
 
 
 def _abort(context: grpc.ServicerContext, error: ShapeseekError) -> NoReturn:
-    code = _CODES.get(error.reason, grpc.StatusCode.INVALID_ARGUMENT)
+    code = codes_for(error.reason)[0]
     # Trailers may hold 8 KiB, and carry the message twice, once percent-encoded.
     message = error.message.encode()[:1_000].decode(errors="ignore")
     detail = any_pb2.Any()
