@@ -101,3 +101,27 @@ def test_a_gap_in_a_narrow_stalk_does_not_cut_it_off():
     points = resample(fitted(lollipop, SIDE), 200, 0.0)
     drawn = figure_of_image(encoded(pen_line(points, 2, [(90, 4)]))).outline(0)
     assert compare(drawn, figure_of_polygon(points).outline(0), Ranking.MEDIAN).score > 0.85
+
+
+@pytest.mark.parametrize("gaps", [[], [(20, 3)]])
+def test_a_bay_with_a_narrow_mouth_is_not_taken_for_a_gap(gaps):
+    claw = np.array(
+        [
+            (0, 0),
+            (12, 0),
+            (12, 5.4),
+            (10, 5.4),
+            (10, 2),
+            (2, 2),
+            (2, 10),
+            (10, 10),
+            (10, 6.6),
+            (12, 6.6),
+            (12, 12),
+            (0, 12),
+        ]
+    )
+    points = resample(fitted(claw, SIDE), 200, 0.0)
+    stroke = np.roll(points, -23, axis=0)[: -3 if gaps else None]
+    for figure in (figure_of_image(encoded(pen_line(points, 2, gaps))), figure_of_strokes([stroke])):
+        assert compare(figure.outline(0), figure_of_polygon(points).outline(0), Ranking.MEDIAN).score > 0.85

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from shapeseek.images.boundaries import Boundary, trace
-from shapeseek.images.line_ends import gaps
+from shapeseek.images.line_ends import ends_of_ink, ends_of_stroke, gaps
+from shapeseek.images.picture import square
 from shapeseek.shapes.arrays import Bytes, Floats, Indices, Points
 from shapeseek.shapes.chambers import enclosed
 from shapeseek.shapes.curves import measure
@@ -19,7 +20,7 @@ WIDEST_LINE = 0.11
 # A line is at least this many times as long as it is wide, unlike each of a field of cells.
 ELONGATION = 8
 # A line is nowhere much thicker than its mean, even where it crosses itself; a lizard is.
-EVENNESS = 1.8
+EVENNESS = 2.3
 # The widest gap that is closed, as a share of the extent. Strokes are known to be a sketch, so allow more.
 WIDEST_GAP = 0.2
 WIDEST_STROKE_GAP = 0.6
@@ -28,7 +29,8 @@ LEAST_FILL = 0.18
 LEAST_SPAN = 0.6
 # A line whose outer edge holds this share of the hull is closed, and that edge is the shape already.
 CLOSED_FILL = 0.6
-PAGE_SIDE = 160
+LINE_ACCOUNTED_FOR = 0.93
+PAGE_SIDE = 224
 _SUBPIXELS = 4
 
 
@@ -51,7 +53,8 @@ def with_drawing_read(boundaries: list[Boundary]) -> list[Boundary]:
         return boundaries
     widest_gap = WIDEST_GAP if is_pen else WIDEST_LINE
     # Flooding closes a gap only where the shape is wide; in a leg or a stalk, the ends must be joined.
-    page.draw(gaps([curve.points for curve in boundaries], max(width, extent / 200), widest_gap * extent))
+    ends = [end for curve in boundaries for end in ends_of_ink(curve.points, max(width, extent / 200))]
+    page.draw(gaps(ends, widest_gap * extent))
     shape = page.enclosed_shape(widest_gap)
     if (
         shape is None
@@ -82,8 +85,10 @@ def _line_width(boundaries: list[Boundary]) -> float | None:
 
 def shape_of_strokes(strokes: Sequence[Points]) -> Boundary | None:
     """What pen strokes enclose, in any order and direction, and whether or not they meet or overshoot."""
-    page = _Page(np.concatenate(strokes))
-    page.draw(strokes)
+    page = _Page(cloud := np.concatenate(strokes))
+    extent = np.ptp(cloud, axis=0).max()
+    ends = [end for stroke in strokes for end in ends_of_stroke(stroke, PEN_WIDTH * extent)]
+    page.draw([*strokes, *gaps(ends, WIDEST_GAP * extent)])
     return page.enclosed_shape(WIDEST_STROKE_GAP)
 
 
@@ -113,7 +118,12 @@ class _Page:
         outward, inward = (cv2.distanceTransform(plane, cv2.DIST_L2, 5) for plane in (1 - self.ink, self.ink))
         clearance = np.asarray(outward - inward, np.float32)
         order = np.argsort((clearance * -16).astype(np.int16).ravel(), kind="stable")
-        inside = enclosed(clearance, order, widest_gap * PAGE_SIDE / 2)
+        # A neck between two legs looks like a gap, so none is closed unless part of the line is left over.
+        for widest in (0, widest_gap / 4, widest_gap):
+            inside = enclosed(clearance, order, widest * PAGE_SIDE / 2)
+            near = cv2.dilate(inside.view(np.uint8), square(2 * int(inward.max()) + 3))
+            if cv2.mean(near, self.ink)[0] >= LINE_ACCOUNTED_FOR:
+                break
         shaded = cv2.GaussianBlur(inside.view(np.uint8) * np.uint8(255), (3, 3), 0)
         shapes = trace(np.asarray(shaded, np.uint8), 127.5, 0, self._origin, (self._zoom, self._zoom))
         return replace(shapes[0], filled=True) if shapes else None

@@ -17,12 +17,15 @@ FACING = 0.35
 MOST_ENDS = 100
 
 
-def gaps(edges: Sequence[Points], width: float, widest: float) -> Iterator[Points]:
-    """Pairs of line ends that face each other, nearest first. `edges` go clockwise round the ink, as seen."""
-    found = [end for edge in edges for end in _ends(edge, width)]
-    if not 2 <= len(found) <= MOST_ENDS:
+End = tuple[complex, complex]
+"""Where a line ends, and the way that it points there."""
+
+
+def gaps(ends: Sequence[End], widest: float) -> Iterator[Points]:
+    """Pairs of line ends that face each other, nearest first."""
+    if not 2 <= len(ends) <= MOST_ENDS:
         return
-    tips, headings = np.array(found).T
+    tips, headings = np.array(ends).T
     across = tips - tips[:, None]
     lengths = np.abs(across)
     faces = (across * headings[:, None].conj()).real > FACING * lengths
@@ -36,8 +39,15 @@ def gaps(edges: Sequence[Points], width: float, widest: float) -> Iterator[Point
             yield np.array([(tip.real, tip.imag) for tip in tips[[first, second]]])
 
 
-def _ends(edge: Points, width: float) -> Iterator[tuple[complex, complex]]:
-    """Where the ink's edge turns right round, and which way the line points there."""
+def ends_of_stroke(stroke: Points, look_back: float) -> Iterator[End]:
+    for points in (stroke @ (1, 1j), stroke[::-1] @ (1, 1j)):
+        if (far := np.abs(points - points[0]) > look_back).any():
+            heading = points[0] - points[far.argmax()]
+            yield points[0], heading / abs(heading)
+
+
+def ends_of_ink(edge: Points, width: float) -> Iterator[End]:
+    """Where an edge, which runs clockwise round the ink as seen, turns right round."""
     reach = LOOK_BACK * SAMPLES_A_WIDTH
     count = round(measure(edge)[1] / width * SAMPLES_A_WIDTH)
     if count < 4 * reach:
