@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-NAMES = ("accuracy", "outlining", "edges", "indexing", "scale")
+NAMES = ("accuracy", "outlining", "edges", "limits", "indexing", "scale")
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Run shapeseek as a user does, and print tables."""
 
 import json
+import resource
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,10 +23,12 @@ def shapeseek(*arguments: object) -> list[Any]:
 
 
 @contextmanager
-def server(store: Path) -> Iterator[Client]:
+def server(store: Path, address_space: int | None = None) -> Iterator[Client]:
     command = [*COMMAND, "serve", f"--store={store}", "--port=0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
+            if address_space:
+                resource.prlimit(process.pid, resource.RLIMIT_AS, (address_space, address_space))
             address = next(line.split()[-1] for line in process.stderr or () if "Listening" in line)
             with Client(address) as client:
                 yield client

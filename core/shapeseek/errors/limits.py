@@ -7,8 +7,8 @@ MAX_PIXELS = 128_000_000
 MAX_SVG_BYTES = 16 << 20
 MAX_SVG_NESTING = 200
 MAX_SVG_ELEMENTS = 100_000
-# To draw one, which usually takes a few milliseconds.
-SVG_SECONDS = 2
+# To draw one. An icon takes a few milliseconds, and the most ornate a fifth of a second.
+SVG_SECONDS = 0.8
 SVG_SECONDS_A_MIB = 1
 SVG_MEMORY_BYTES = 1 << 30
 MAX_POLYGON_POINTS = 1_000_000

@@ -42,7 +42,7 @@ def draw(markup: str, side: int) -> bytes:
                 Reason.EXTRACTION_FAILED, f"The SVG's renderer ended with status {renderer.returncode}."
             ) from None
         cost = (
-            f"{seconds:.0f} seconds"
+            f"{seconds:.1f} seconds"
             if renderer.returncode == -signal.SIGPROF
             else f"{SVG_MEMORY_BYTES >> 20} MiB"
         )

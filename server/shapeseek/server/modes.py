@@ -16,6 +16,9 @@ from shapeseek.store.parts import Part, RowKind
 if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
 
+# The cells follow the median distance, so another ranking needs this many times the candidates.
+EUCLIDEAN_BREADTH = 2.5
+
 
 @dataclass(frozen=True)
 class Options:
@@ -51,6 +54,7 @@ class ObjectMode:
 
     def __init__(self, query: Outline, options: Options, number: int = 0) -> None:
         self._query, self._options, self._number = query, options, number
+        self.breadth = 1 if options.ranking is Ranking.MEDIAN else EUCLIDEAN_BREADTH
         self._matcher = Matcher(query, options.ranking, options.max_distance, options.min_score)
         self.ceiling = self._matcher.ceiling
 
@@ -100,6 +104,7 @@ class EdgesMode:
     """A picture's EOAC against every stored picture's."""
 
     kind = RowKind.PAGE
+    breadth = 1
 
     def __init__(self, eoac: Bytes, options: Options) -> None:
         self._matcher = EdgeMatcher(eoac, options.max_distance, options.min_score)

@@ -31,7 +31,9 @@ def search(snapshot: Snapshot, mode: Mode, options: Options) -> Found:
     started = time.perf_counter()
     # Cells know nothing of area, so the few rows of the right area could all lie in far ones.
     scans = options.exact or options.areas is not None
-    candidates = everything() if scans else propose(snapshot, mode.kind, mode.nearest_cells, options.k)
+    candidates = (
+        everything() if scans else propose(snapshot, mode.kind, mode.nearest_cells, options.k, mode.breadth)
+    )
     proposed = time.perf_counter()
     wanted = options.k + options.is_range  # One more shows whether the range was cut short.
     best = _rank(snapshot, candidates, mode, wanted)

@@ -43,13 +43,17 @@ def unfiltered(rows: list[Indices]) -> Candidates:
 
 
 def propose(
-    snapshot: Snapshot, kind: RowKind, nearest_cells: Callable[["Quantiser"], Sequence[Integers]], k: int
+    snapshot: Snapshot,
+    kind: RowKind,
+    nearest_cells: Callable[["Quantiser"], Sequence[Integers]],
+    k: int,
+    breadth: float,
 ) -> Candidates:
     """The live rows of each channel's most promising cells, and every row that is in no cell."""
     shares, cells = CHANNEL_SHARES[kind], {}
     for quantiser, sizes in snapshot.cell_sizes[kind].items():
         total = int(sizes[0].sum())
-        budget = CANDIDATES_PER_ROOT * math.sqrt(total * max(k / 10, 1))
+        budget = breadth * CANDIDATES_PER_ROOT * math.sqrt(total * max(k / 10, 1))
         if budget < WORTHWHILE_SHARE * total:
             channels = zip(nearest_cells(quantiser), sizes, shares.values(), strict=True)
             cells[quantiser] = [_enough(order, size, share * budget) for order, size, share in channels]
