@@ -93,6 +93,8 @@ def variants(shape):
         ..., None
     ] + (170, 120, 70)
     hot = np.random.default_rng(0).random(values.shape) < 0.0003
+    rounded = Image.new("L", white.size)
+    ImageDraw.Draw(rounded).rounded_rectangle((0, 0, SIDE - 1, SIDE - 1), 10, 255)
     embedded = base64.b64encode(encoded(black)).decode()
     share = values[..., None] / 255
     return {
@@ -102,6 +104,7 @@ def variants(shape):
         "white on transparent": encoded(on_transparent(white, "white")),
         "palette transparency": encoded(Image.fromarray(mask.astype(np.uint8)).convert("P"), transparency=0),
         "opaque alpha": encoded(black.convert("RGBA")),
+        "screenshot with clear corners": encoded(Image.merge("LA", [black, rounded])),
         "equal brightness": encoded(ImageOps.colorize(white, (200, 60, 60), (40, 141, 60))),
         "faint": encoded(white.point(lambda value: 200 + value // 12)),
         "blurred": encoded(black.filter(ImageFilter.GaussianBlur(3))),

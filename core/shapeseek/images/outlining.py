@@ -12,7 +12,7 @@ from shapeseek.images.boundaries import Boundary, trace
 from shapeseek.images.drawings import with_drawing_read
 from shapeseek.images.grabcut import cut_out
 from shapeseek.images.ink import Ink, blank, despeckled, has_plain_ground, opaque_ink, two_tone_ink
-from shapeseek.images.inner_regions import inner_regions
+from shapeseek.images.inner_regions import ONE_COLOUR, inner_regions
 from shapeseek.images.labels import label_boundaries
 from shapeseek.images.photos import PHOTO_SIDE, photo_ink
 from shapeseek.images.picture import Box, Picture, reduced, sides
@@ -27,6 +27,8 @@ ICON_SIDE = 64
 # Textured ink that holds more of the frame than this is a landscape, not an object.
 MOST_ON_FRAME = 0.25
 GRAIN_BLUR = 1.5
+# An icon's rounded plate is opaque over less of its picture than this.
+PAGE_SHARE = 0.99
 # Outlines that span less of a marked box, either way, are only details of what it was drawn round.
 BOX_FILL = 0.4
 
@@ -58,7 +60,7 @@ def find_boundaries(picture: Picture, region: Box | None = None) -> list[Boundar
 
 
 def _read(picture: Picture) -> _Reading:
-    if picture.alpha is not None and (ink := opaque_ink(picture.alpha)):
+    if picture.alpha is not None and (ink := opaque_ink(picture.alpha)) and not _is_page(picture, ink):
         window = inside_border(picture.alpha)
         ink = replace(ink, strength=ink.strength[window])
         with suppress(ShapeseekError):  # A translucent part is a pale shape, unless it has no edge.
@@ -82,6 +84,13 @@ def _read(picture: Picture) -> _Reading:
         if has_plain_ground(ink) and _keeps_off_frame(ink):
             return _Reading(ink, window, False)
     return _Reading(None, window, False)
+
+
+def _is_page(picture: Picture, opaque: Ink) -> bool:
+    """A screenshot's clear corners do not make the whole of it the shape, if it shows anything."""
+    mask = opaque.mask()
+    is_full = cv2.countNonZero(mask) > PAGE_SHARE * mask.size
+    return is_full and bool(cv2.meanStdDev(picture.pixels, mask=mask)[1].max() >= ONE_COLOUR)
 
 
 def _keeps_off_frame(ink: Ink) -> bool:
