@@ -15,7 +15,7 @@ from shapeseek.indexer.jobs import Extracted, Job
 from shapeseek.store import folder_files, images
 from shapeseek.store.snapshot import Snapshots
 from shapeseek.store.writes import Action, Write, enqueue
-from tests.drawing import blob, png, write_blobs
+from tests.drawing import blob, coverage, encoded, fitted, png, write_blobs
 from tests.processes import eventually
 from tests.stocking import described, ids, put, search
 
@@ -117,6 +117,16 @@ def test_a_file_never_replaces_an_upload(catalog, indexer, folder):
     put(catalog, {"art/0.png": described(30)})
     assert [failure["reason"] for failure in indexer.sync(Folder(str(folder))).failures] == ["ID_TAKEN"]
     assert search(Snapshots(catalog), 30).hits[0].match.score == 1
+
+
+def test_a_file_that_lacks_a_decoder_is_tried_again_and_loses_nothing(catalog, indexer, folder):
+    indexer.sync(Folder(str(folder)))
+    jpeg = encoded(coverage(fitted(blob(0))), "JPEG")
+    (folder / "0.png").write_bytes(jpeg.replace(b"\xff\xc0\0\x0b\x08", b"\xff\xc1\0\x0b\x0c"))
+    assert indexer.sync(Folder(str(folder))).failures[0]["reason"] == "UNSUPPORTED_IMAGE"
+    with catalog.reading() as connection:
+        assert folder_files.rejections_of(connection, 1)["art/0.png"].file_stamp is None
+    assert "art/0.png" in stored(catalog)
 
 
 def test_a_newer_extractor_redoes_old_files(indexer, folder, monkeypatch):

@@ -15,7 +15,7 @@ from shapeseek.shapes.units import EOAC_SCALE, ORIENTATIONS, PICTURE_EOAC_SIZE
 TURNS = (0, 1, -1)
 # With it, an even EOAC is at distance 1 from none at all.
 UNIT = 1 / (EOAC_SCALE * math.sqrt(PICTURE_EOAC_SIZE))
-# The distance at which the score falls to 1/e. Unrelated photographs lie beyond it.
+# Where the score falls to 1/e. Two photographs picked at random are about this far apart.
 SCORE_SCALE = 0.4
 
 

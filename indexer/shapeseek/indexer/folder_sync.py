@@ -25,7 +25,7 @@ from shapeseek.store.folder_files import Rejection
 FILES_A_COMMIT = 500
 SECONDS_A_COMMIT = 1.0
 # These may pass with no change to the file, and say nothing against what is stored for it.
-PASSING = (Reason.UNREADABLE_FILE, Reason.EXTRACTION_FAILED, Reason.ID_TAKEN)
+PASSING = (Reason.UNREADABLE_FILE, Reason.EXTRACTION_FAILED, Reason.ID_TAKEN, Reason.UNSUPPORTED_IMAGE)
 
 Progress = Callable[[str, int, int], None]
 """Told the step's name, how much of it is done, and its total (0 if unknown)."""
