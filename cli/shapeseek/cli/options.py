@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 DEFAULT_STORE = Path(".shapeseek")
-DEFAULT_PORT = 50051
+DEFAULT_PORT = 50051  # As in shapeseek.v1, whose import would load protobuf for every command.
 
 
 class Reading(StrEnum):

@@ -46,7 +46,3 @@ class ShapeseekError(Exception):
 
     def __str__(self) -> str:
         return self.message
-
-
-def internal_error() -> ShapeseekError:
-    return ShapeseekError(Reason.INTERNAL, "The server failed; its log has the details.")

@@ -50,23 +50,25 @@ class Figure:
             page=self.pages[number] if self.pages else 0,
         )
 
-    def eoac(self, page: int) -> Bytes:
-        return picture_eoac(self.previews[page].opaque())
+    @property
+    def _first_page(self) -> Picture | None:
+        return next(iter(self.previews.values()), None)
+
+    def first_eoac(self) -> Bytes | None:
+        return picture_eoac(self._first_page.opaque()) if self._first_page else None
 
     def plain_eoac(self) -> Vectors | None:
         """The paper's EOAC of the first page, for showing."""
-        first = next(iter(self.previews.values()), None)
-        return (
-            eoac(np.asarray(cv2.cvtColor(in_colour(first.opaque()), cv2.COLOR_RGB2GRAY), np.uint8))
-            if first
-            else None
-        )
+        if self._first_page is None:
+            return None
+        grey = cv2.cvtColor(in_colour(self._first_page.opaque()), cv2.COLOR_RGB2GRAY)
+        return eoac(np.asarray(grey, np.uint8))
 
     def describe(self) -> Description:
         outlines = tuple(self.outline(number) for number in range(len(self.boundaries)))
-        first = next(iter(self.previews.values()), None)
-        eoacs = {page: self.eoac(page) for page in self.previews}
-        return Description(self.width, self.height, outlines, eoacs, preview.encode(first) if first else None)
+        eoacs = {page: picture_eoac(small.opaque()) for page, small in self.previews.items()}
+        shown = preview.encode(self._first_page) if self._first_page else None
+        return Description(self.width, self.height, outlines, eoacs, shown)
 
 
 def figure_of_image(

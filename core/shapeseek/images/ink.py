@@ -1,6 +1,7 @@
 """Tell a graphic's shapes from its ground, whatever their colours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import cast
 
 import cv2
@@ -34,6 +35,7 @@ class Ink:
     peak: int
     """The shapes' usual strength."""
 
+    @cached_property
     def mask(self) -> Bytes:
         """1 on the shapes and 0 elsewhere."""
         return (self.strength > int(self.level)).view(np.uint8)
@@ -61,12 +63,14 @@ def two_tone_ink(pixels: Bytes) -> Ink:
 
 def has_plain_ground(ink: Ink, is_jpeg: bool = False) -> bool:
     """False where the split has left shading, texture or paler shapes in the ground."""
-    mask, allowed = ink.mask(), min(FAINTEST_CONTRAST, (ink.peak - ink.ground) // 4)
-    most = STRAY_SHARE * cv2.countNonZero(mask)
+    mask, allowed = ink.mask, min(FAINTEST_CONTRAST, (ink.peak - ink.ground) // 4)
+    inked = cv2.countNonZero(mask)
+    most = STRAY_SHARE * inked
     stray = (cv2.absdiff(ink.strength, np.array([float(ink.ground)])) > allowed).view(np.uint8) > mask
-    if np.count_nonzero(stray) <= most:
+    strays = np.count_nonzero(stray)
+    if strays <= most:
         return True
-    if np.count_nonzero(stray) > (mask.size - cv2.countNonZero(mask)) / 2:
+    if strays > (mask.size - inked) / 2:
         return False
     # Shaded edges and JPEG's smears lie near the ink, and noise comes in no patches.
     near = cv2.dilate(mask, square(2 * (JPEG_BLOCK if is_jpeg else JPEG_BLOCK // 2) + 1))
@@ -85,7 +89,7 @@ def despeckled(ink: Ink) -> Ink:
         SPECKLED_SHARE * middle.size, 3
     ):
         return ink
-    return Ink(cast(Bytes, cv2.medianBlur(ink.strength, 3)), ink.level, ink.ground, ink.peak)
+    return replace(ink, strength=cast(Bytes, cv2.medianBlur(ink.strength, 3)))
 
 
 def _distance_from_frame(pixels: Bytes) -> Bytes:

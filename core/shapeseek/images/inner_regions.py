@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from shapeseek.images.boundaries import Boundary, trace_mask
+from shapeseek.images.boundaries import SMALLEST_AREA, Boundary, trace_mask
 from shapeseek.images.photos import closed_edges
 from shapeseek.images.picture import in_colour, reduced, square
 from shapeseek.shapes.arrays import Bytes, Floats
@@ -44,14 +44,14 @@ def inner_regions(
     regions = []
     for number in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[:MOST_REGIONS]:
         left, top, width, height, area = stats[number].tolist()
-        if area < 16:
+        if area < SMALLEST_AREA:
             break
         window = slice(max(top - 4, 0), top + height + 4), slice(max(left - 4, 0), left + width + 4)
-        corner = np.array([window[1].start, window[0].start]) + origin / zoom
-        inner_point = (np.argwhere(seeds[window] == number)[0, ::-1] + 0.5 + corner) * zoom
         region = marks[window] == number
         if not _stands_out(pixels[window], region.view(np.uint8), inked[window]):
             continue
+        corner = np.array([window[1].start, window[0].start]) + origin / zoom
+        inner_point = (np.argwhere(seeds[window] == number)[0, ::-1] + 0.5 + corner) * zoom
         owner, traced = _owner(objects, inner_point), trace_mask(region, corner, zoom)
         if owner and traced and SMALLEST_SHARE <= traced[0].area / owner.area <= LARGEST_SHARE:
             regions.append(replace(traced[0], parent=owner))

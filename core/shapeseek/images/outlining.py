@@ -88,13 +88,13 @@ def _read(picture: Picture) -> _Reading:
 
 def _is_page(picture: Picture, opaque: Ink) -> bool:
     """A screenshot's clear corners do not make the whole of it the shape, if it shows anything."""
-    mask = opaque.mask()
+    mask = opaque.mask
     is_full = cv2.countNonZero(mask) > PAGE_SHARE * mask.size
     return is_full and bool(cv2.meanStdDev(picture.pixels, mask=mask)[1].max() >= ONE_COLOUR)
 
 
 def _keeps_off_frame(ink: Ink) -> bool:
-    return bool(np.concatenate(sides(ink.mask())).mean() <= MOST_ON_FRAME)
+    return bool(np.concatenate(sides(ink.mask)).mean() <= MOST_ON_FRAME)
 
 
 def _is_flat(ink: Ink) -> bool:
@@ -119,7 +119,7 @@ def _traced(picture: Picture, reading: _Reading, ink: Ink) -> list[Boundary]:
     if not boundaries or boundaries[0].area < SMALLEST_MAIN_AREA * zoom.prod():
         return []
     return _largest_first(
-        boundaries + inner_regions(picture.opaque()[reading.window], ink.mask(), boundaries, corner, size)
+        boundaries + inner_regions(picture.opaque()[reading.window], ink.mask, boundaries, corner, size)
     )
 
 

@@ -83,7 +83,7 @@ def photo_ink(pixels: Bytes, is_graphic: bool) -> Ink | None:
         OBJECT_BEYOND  # With no ground near, it is no edge.
     )
     ink = Ink(cast(Bytes, cv2.convertScaleAbs(apart / halfway, alpha=100.5)), 100.5, 0, 201)
-    return ink if _is_trustworthy(ink.mask(), apart, edges) else None
+    return ink if _is_trustworthy(ink.mask, apart, edges) else None
 
 
 def _stretched(pixels: Bytes) -> Bytes:

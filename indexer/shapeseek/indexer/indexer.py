@@ -74,15 +74,13 @@ class Indexer:
         self._upkeep.settle()
         self._progress("Building the index", 1, 1)
 
-    def serve(
-        self, folders: Sequence[Folder], report: Report, ready: Callable[[], None] = _quietly
-    ) -> NoReturn:
+    def serve(self, folders: Sequence[Folder], report: Report, ready: Callable[[], None]) -> NoReturn:
         """Sync the folders, then follow them and the queue until interrupted."""
         from shapeseek.indexer.watching import Watcher  # Only a service needs it.
 
         last: dict[Folder, object] = {}
 
-        def sync_and_report_news(folder: Folder) -> Summary | ShapeseekError:
+        def sync_and_report_news(folder: Folder) -> None:
             result = self.sync(folder)
             trouble = result.failures if isinstance(result, Summary) else result.message
             if last.get(folder) != trouble or (
@@ -90,7 +88,6 @@ class Indexer:
             ):
                 report(folder, result)
             last[folder] = trouble
-            return result
 
         watcher = Watcher(folders, self._catalog.folder)
         with watcher.in_background():
@@ -111,11 +108,11 @@ class Indexer:
 
 @contextmanager
 def open_indexer(
-    catalog: Catalog, workers: int | None = None, progress: Progress = _quietly, policy: Policy | None = None
+    catalog: Catalog, workers: int | None = None, progress: Progress = _quietly
 ) -> Iterator[Indexer]:
     """Raises STORE_LOCKED if another process is the store's indexer."""
     with indexer_lock(catalog.folder), ExitStack() as running:
-        extractors, upkeep = Extractors(workers or usable_cores()), Upkeep(catalog, policy or Policy())
+        extractors, upkeep = Extractors(workers or usable_cores()), Upkeep(catalog, Policy())
         running.callback(extractors.close)
         running.enter_context(upkeep.in_background())
         yield Indexer(catalog, extractors, upkeep, progress)

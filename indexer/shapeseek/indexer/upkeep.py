@@ -68,9 +68,8 @@ class Upkeep:
                 pause, settled = LOOK_SECONDS, state
             except _StoppedError:
                 return
-            except (
-                Exception
-            ) as error:  # Searches stay right without upkeep, so it can wait for, say, disk space.
+            except Exception as error:
+                # Searches stay right without upkeep, so it can wait for, say, disk space.
                 log.error("Upkeep will try again: %s", error, exc_info=not isinstance(error, ShapeseekError))
                 pause = RETRY_SECONDS
 

@@ -76,7 +76,7 @@ def shape_of(
         figure.height,
         [boundary.filled for boundary in figure.boundaries],
         figure.outline,
-        lambda: figure.eoac(min(figure.previews)) if figure.previews else None,
+        figure.first_eoac,
         figure,
     )
 

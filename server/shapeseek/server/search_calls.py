@@ -1,13 +1,13 @@
 """The calls that describe a query: Search, Compare and Inspect."""
 
-import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from shapeseek.errors import ShapeseekError, internal_error
+from shapeseek.errors import ShapeseekError
 from shapeseek.images.figure import figure_of_image, warm_up
 from shapeseek.server import pipeline, replies, requests
+from shapeseek.server.faults import faults_as_internal
 from shapeseek.server.modes import EdgesMode, Mode, ObjectMode, Options
 from shapeseek.server.queries import Shape, shape_of
 from shapeseek.shapes.matching import Ranking, aligned_signature, compare
@@ -15,8 +15,6 @@ from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import all_collections, checked_name
 from shapeseek.store.snapshot import Snapshots
 from shapeseek.v1 import shapeseek_pb2 as api
-
-log = logging.getLogger(__name__)
 
 
 class SearchCalls:
@@ -75,12 +73,11 @@ class SearchCalls:
     def search_stream(self, stream: Iterable[api.SearchStreamRequest]) -> Iterator[api.SearchStreamResponse]:
         for request in stream:
             try:
-                yield api.SearchStreamResponse(result=self.search(request.search))
+                with faults_as_internal("A search of a stream"):
+                    reply = api.SearchStreamResponse(result=self.search(request.search))
             except ShapeseekError as error:
-                yield api.SearchStreamResponse(error=replies.error(error))
-            except Exception:
-                log.exception("A search of a stream failed")
-                yield api.SearchStreamResponse(error=replies.error(internal_error()))
+                reply = api.SearchStreamResponse(error=replies.error(error))
+            yield reply
 
     def compare(self, request: api.CompareRequest) -> api.CompareResponse:
         outlines = []

@@ -1,19 +1,16 @@
 """Every call of the API by its name, with no transport: gRPC, HTTP and the command line all use it."""
 
-import logging
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from shapeseek.errors import ShapeseekError, internal_error
 from shapeseek.server.catalog_calls import CatalogCalls
+from shapeseek.server.faults import faults_as_internal
 from shapeseek.store.catalog import Catalog
 
 if TYPE_CHECKING:
     from shapeseek.server.search_calls import SearchCalls
     from shapeseek.server.write_calls import KeepWaiting, WriteCalls
-
-log = logging.getLogger(__name__)
 
 
 class Service:
@@ -40,13 +37,8 @@ class Service:
 
     def call(self, method: str, request: Any, keep_waiting: "KeepWaiting") -> Any:
         """Raises only ShapeseekError."""
-        try:
+        with faults_as_internal(method):
             return self._dispatch(method, request, keep_waiting)
-        except ShapeseekError:
-            raise
-        except Exception as error:
-            log.exception("%s failed", method)
-            raise internal_error() from error
 
     def _dispatch(self, method: str, request: Any, keep_waiting: "KeepWaiting") -> Any:
         match method:
