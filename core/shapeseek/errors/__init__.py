@@ -17,6 +17,7 @@ class Reason(StrEnum):
     NO_SHAPE_FOUND = auto()
     INVALID_POLYGON = auto()
     INVALID_ARGUMENT = auto()
+    INVALID_FILTER = auto()
     LIMIT_EXCEEDED = auto()
     UNREADABLE_FILE = auto()
     EXTRACTION_FAILED = auto()

@@ -20,6 +20,9 @@ MAX_BATCH_ITEMS = 1_000
 MAX_PAGE_SIZE = 1_000
 MAX_ID_BYTES = 1_024
 MAX_METADATA_BYTES = 64 << 10
+MAX_FILTER_BYTES = 256 << 10
+MAX_FILTER_CONDITIONS = 1_000
+MAX_FILTER_NESTING = 50
 
 
 def refuse_above(amount: int, limit: int, what: str) -> None:

@@ -13,6 +13,7 @@ from shapeseek.shapes.arrays import Bytes, Flags, Floats, Indices, Integers, Vec
 from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
 from shapeseek.store.images import EOAC_TYPE, IDS_AT_ONCE
 from shapeseek.store.schema import images, outlines, pages
+from shapeseek.store.terms import TermIndex
 
 if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
@@ -35,6 +36,12 @@ class Batch:
     text_starts: Integers
     """Where each image's id, and then its metadata, start in `text`; and last, the end."""
     text: Bytes
+
+    # The metadata's TermIndex.
+    term_text: Bytes
+    term_starts: Integers
+    term_images: Indices
+    term_image_starts: Integers
 
     # One row for each outline.
     signatures: Bytes
@@ -74,6 +81,10 @@ class Batch:
     def metadata(self, image: int) -> dict[str, Any]:
         text = self._text(2 * image + 1)
         return {} if text == "{}" else dict(json.loads(text))
+
+    @property
+    def terms(self) -> TermIndex:
+        return TermIndex(self.term_text, self.term_starts, self.term_images, self.term_image_starts)
 
     def _text(self, number: int) -> str:
         return str(self.text.data[self.text_starts.item(number) : self.text_starts.item(number + 1)], "utf-8")
@@ -144,6 +155,7 @@ def read_batch(
         keys=np.array(list(numbers), np.int64),
         text_starts=np.cumsum([0, *map(len, texts)], dtype=np.int64),
         text=np.frombuffer(b"".join(texts), np.uint8),
+        **TermIndex.of([metadata for _, metadata, _ in records])._asdict(),
         signatures=_stacked(signatures, SAMPLES),
         angles=np.array(angles, np.uint16),
         images=np.array([numbers[key] for key in owners], np.int32),

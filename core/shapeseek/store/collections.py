@@ -23,6 +23,7 @@ class Collection:
     row_count: int = 0
     rows_ever_added: int = 0
     sealed_key: int = 0
+    generation: int = 0
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A batch, less its deleted images."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -9,9 +9,14 @@ import numpy as np
 
 from shapeseek.shapes.arrays import Flags, Indices, Integers
 from shapeseek.store.batch import Batch, InvertedLists
+from shapeseek.store.filters import Filter, matching
 
 if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
+
+
+# Applications repeat a few filters, and each that is kept takes up to five bytes a row.
+FILTERS_KEPT = 4
 
 
 class RowKind(Enum):
@@ -46,6 +51,7 @@ class Part:
     batch: Batch
     alive_images: Flags
     quantiser: "Quantiser | None" = None
+    _filtered: dict[Filter, "Part"] = field(default_factory=dict, init=False)
 
     @classmethod
     def whole(cls, batch: Batch, quantiser: "Quantiser | None" = None) -> Self:
@@ -55,6 +61,16 @@ class Part:
         if len(deleted_keys) and (gone := np.isin(self.batch.keys, deleted_keys)).any():
             return replace(self, alive_images=self.alive_images & ~gone)
         return self
+
+    def filtered(self, condition: Filter) -> "Part":
+        """As if the images that fail the condition were deleted."""
+        part = self._filtered.pop(condition, None) or replace(
+            self, alive_images=self.alive_images & matching(condition, self.batch.terms, len(self.batch.keys))
+        )
+        self._filtered[condition] = part
+        for stale in list(self._filtered)[:-FILTERS_KEPT]:
+            self._filtered.pop(stale, None)
+        return part
 
     @cached_property
     def live(self) -> dict[RowKind, LiveRows]:

@@ -17,7 +17,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 tables = MetaData()
 
@@ -27,6 +27,10 @@ Key = BigInteger().with_variant(Integer(), "sqlite")
 
 def _required(name: str, kind: Any, *more: Any) -> Column[Any]:
     return Column(name, kind, *more, nullable=False)
+
+
+def _counter(name: str) -> Column[Any]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
 
 
 def _collection() -> Column[Any]:
@@ -44,11 +48,16 @@ store = Table(
     # Rises with every change that a search could see.
     _required("generation", BigInteger),
     _required("last_image_key", BigInteger),
+    _counter("pending_writes"),
+    _counter("pending_bytes"),
+    # Above this key, a write that is no longer listed was applied.
+    _counter("forgotten_write"),
 )
 
 collections = Table(
     "collections",
     tables,
+    # The generation that made it, so that a new collection never takes a deleted one's key.
     Column("key", Key, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
     _required("image_count", BigInteger),
@@ -58,6 +67,8 @@ collections = Table(
     _required("rows_ever_added", BigInteger),
     # Images with a higher key are fresh: no segment holds them yet.
     _required("sealed_key", BigInteger),
+    # That of its latest change.
+    _counter("generation"),
 )
 
 sources = Table(
@@ -68,6 +79,9 @@ sources = Table(
     _required("name", Text),
     _required("path", LargeBinary),
     _required("read_as", Text),
+    # The metadata file that the user named, and the stamp of the one whose rows are all applied.
+    Column("sidecar", LargeBinary),
+    Column("sidecar_stamp", Text),
     UniqueConstraint("collection", "name"),
 )
 
@@ -89,9 +103,12 @@ images = Table(
     _required("row_count", Integer),
     _required("read_as", Text),
     _required("metadata", Text),
+    # Its row in the folder's metadata file, as last seen.
+    Column("listed_metadata", Text, nullable=False, server_default="{}"),
     UniqueConstraint("collection", "id"),
     Index("images_by_key", "collection", "key", "row_count"),
-    Index("images_by_source", "source"),
+    Index("images_by_source", "source", "id", "file_stamp"),
+    Index("images_by_extractor", "extractor_version"),
 )
 
 outlines = Table(
@@ -137,6 +154,20 @@ rejected_files = Table(
     _required("extractor_version", Integer),
     _required("reason", Text),
     _required("message", Text),
+)
+
+# The metadata of files that left the index, in case they come back.
+departed_files = Table(
+    "departed_files",
+    tables,
+    Column("source", Key, ForeignKey("sources.key"), primary_key=True),
+    Column("id", Text, primary_key=True),
+    _required("digest", LargeBinary),
+    _required("metadata", Text),
+    _required("listed_metadata", Text),
+    # None while the file is there, but bad.
+    Column("left_at", Double),
+    Index("departed_by_digest", "source", "digest"),
 )
 
 quantisers = Table(
@@ -189,6 +220,9 @@ writes = Table(
     _required("read_as", Text),
     Column("picture", LargeBinary),
     Column("polygon", LargeBinary),
+    # On a call's first write: what tells a retry of that call.
+    Column("request", LargeBinary),
     Index("writes_by_state", "state", "key"),
+    Index("writes_by_request", "request"),
     sqlite_autoincrement=True,
 )

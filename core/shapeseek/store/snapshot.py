@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from shapeseek.shapes.arrays import Integers
 from shapeseek.store.batch import read_batch
 from shapeseek.store.catalog import Catalog, generation
 from shapeseek.store.collections import find_collection
+from shapeseek.store.filters import Filter
 from shapeseek.store.images import last_image_key
 from shapeseek.store.parts import Part, RowKind
 from shapeseek.store.segment_files import DamagedSegmentError, map_segment
@@ -35,6 +36,16 @@ class Snapshot:
     segments: dict[Segment, Part] = field(default_factory=dict)
     fresh: tuple[Part, ...] = ()
     quantisers: dict[int, "Quantiser"] = field(default_factory=dict)
+
+    def filtered(self, condition: Filter | None) -> "Snapshot":
+        """As if the images that fail the condition were deleted, so that no search needs to know of it."""
+        if condition is None:
+            return self
+        return replace(
+            self,
+            segments={segment: part.filtered(condition) for segment, part in self.segments.items()},
+            fresh=tuple(part.filtered(condition) for part in self.fresh),
+        )
 
     @cached_property
     def parts(self) -> list[Part]:
