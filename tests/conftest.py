@@ -1,11 +1,14 @@
 from types import SimpleNamespace
 from uuid import uuid4
 
+import grpc
 import pytest
 from hypothesis import settings
 
 from shapeseek.client import Client
+from shapeseek.indexer.indexer import open_indexer
 from shapeseek.store.catalog import Catalog
+from shapeseek.v1.shapeseek_pb2_grpc import ShapeSeekServiceStub
 from tests.drawing import write_blobs
 from tests.processes import running
 
@@ -40,3 +43,20 @@ def client(service):
     """A client of a collection of its own."""
     with Client(service.address, collection=uuid4().hex) as connected:
         yield connected
+
+
+@pytest.fixture
+def stub(service):
+    with grpc.insecure_channel(service.address) as channel:
+        yield ShapeSeekServiceStub(channel)
+
+
+@pytest.fixture
+def indexer(catalog):
+    with open_indexer(catalog) as opened:
+        yield opened
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_blobs(tmp_path / "art", range(3))

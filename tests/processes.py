@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -64,14 +66,18 @@ class Running:
 
     @property
     def address(self):
-        return self.wait_for(r"gRPC on (\S+)\n")[1]
+        return self.wait_for(r"gRPC on ([^\s\"]+)[\n\"]")[1]
+
+    @property
+    def http_port(self):
+        return int(self.wait_for(r"metrics are on https?://127.0.0.1:(\d+)[\n\"]")[1])
 
 
 @contextmanager
-def running(*arguments):
+def running(*arguments, **variables):
     with NamedTemporaryFile() as log:
         process = subprocess.Popen(
-            [COMMAND, *map(str, arguments)], stdout=log, stderr=log, env=_environment({})
+            [COMMAND, *map(str, arguments)], stdout=log, stderr=log, env=_environment(variables)
         )
         started = Running(process, Path(log.name))
         try:
@@ -83,6 +89,43 @@ def running(*arguments):
             finally:
                 process.kill()
         assert "Traceback" not in started.output(), started.output()
+
+
+class Restartable:
+    """A service that a test may kill."""
+
+    def __init__(self, *arguments):
+        self._arguments, self._stack = arguments, ExitStack()
+
+    def __enter__(self):
+        self.running = self._stack.enter_context(running(*self._arguments))
+        return self
+
+    def __exit__(self, *failure):
+        return self._stack.__exit__(*failure)
+
+    def kill_and_restart(self):
+        assert self.running.process.poll() is None, self.running.output()
+        self.running.process.kill()
+        self._stack.close()
+        self.__enter__()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as reserved:
+        return reserved.getsockname()[1]
+
+
+def http(port, path, body=None, context=None, **headers):
+    """The status and the text of a GET or, with a body, a POST."""
+    connection = (
+        HTTPSConnection("127.0.0.1", port, context=context) if context else HTTPConnection("127.0.0.1", port)
+    )
+    with closing(connection):
+        text = body if body is None or isinstance(body, str) else json.dumps(body)
+        connection.request("GET" if body is None else "POST", path, text, headers)
+        reply = connection.getresponse()
+        return reply.status, reply.read().decode()
 
 
 def children_of(pid):

@@ -1,13 +1,19 @@
 """Fill and search a store in this process, with no workers."""
 
+import json
 from functools import cache
 
 from shapeseek.images.figure import figure_of_polygon
 from shapeseek.server import pipeline
 from shapeseek.server.modes import ObjectMode, Options
-from shapeseek.store import images
-from shapeseek.store.collections import ensure_collection
+from shapeseek.shapes.description import ReadAs
+from shapeseek.store import image_changes, images
+from shapeseek.store.collections import ensure_collection, find_collection
+from shapeseek.store.originals import digest_of
+from shapeseek.store.writes import Action, Write, enqueue
 from tests.drawing import blob
+
+DIGEST = digest_of(b"", ReadAs.AUTO)
 
 
 @cache
@@ -17,13 +23,16 @@ def described(seed):
 
 def put(catalog, descriptions):
     with catalog.writing() as connection:
-        new = [images.NewImage(image_id, description, b"") for image_id, description in descriptions.items()]
-        images.put_images(connection, ensure_collection(connection, "default"), new)
+        new = [
+            image_changes.NewImage(image_id, description, DIGEST)
+            for image_id, description in descriptions.items()
+        ]
+        image_changes.put_images(connection, ensure_collection(connection, "default"), new)
 
 
 def remove(catalog, ids):
     with catalog.writing() as connection:
-        images.remove_images(connection, ensure_collection(connection, "default"), list(ids))
+        image_changes.remove_images(connection, ensure_collection(connection, "default"), list(ids))
 
 
 def search(snapshots, seed, **options):
@@ -35,3 +44,18 @@ def search(snapshots, seed, **options):
 
 def ids(found):
     return [hit.id for hit in found.hits]
+
+
+def metadata_by_id(catalog):
+    with catalog.reading() as connection:
+        collection = find_collection(connection, "default").key
+        return {image.id: image.metadata for image in images.list_images(connection, collection, "", 1_000)}
+
+
+def set_metadata(catalog, indexer, by_id):
+    changes = [
+        Write("default", Action.MERGE_METADATA, name, json.dumps(values)) for name, values in by_id.items()
+    ]
+    with catalog.writing() as connection:
+        enqueue(connection, changes)
+    indexer.work_on_queue()

@@ -107,3 +107,19 @@ def test_a_plot_is_drawn_but_never_over_an_input(tmp_path, command):
     assert all(title in (tmp_path / "plot.svg").read_text() for title in ("Turning angles", "EOAC", "b.png"))
     run(command, *names, "--plot", "b.png", cwd=tmp_path, status=2)
     assert (tmp_path / "b.png").read_bytes() == png(blob(1))
+
+
+def test_metadata_originals_and_collections_from_the_command_line(tmp_path):
+    write_blobs(tmp_path / "art", range(3))
+    run("index", "art", cwd=tmp_path)
+    run("update", "art/1.png", "art/2.png", "--metadata", '{"kind": "logo"}', cwd=tmp_path)
+    assert run("list", "--filter", "kind = logo", cwd=tmp_path).stdout == "art/1.png\nart/2.png\n"
+    [found] = run_json("search", "art/0.png", "--filter", "kind = logo", cwd=tmp_path)
+    assert sorted(hit["id"] for hit in found["hits"]) == ["art/1.png", "art/2.png"]
+
+    run("get", "art/1.png", "--original", "copy.png", "--preview", "small.png", cwd=tmp_path)
+    assert (tmp_path / "copy.png").read_bytes() == (tmp_path / "art/1.png").read_bytes()
+    assert "File exists" in run("get", "art/2.png", "--original", "copy.png", cwd=tmp_path, status=1).stderr
+
+    [left] = run_json("collections", "--delete", "default", "--create", "parts", cwd=tmp_path)
+    assert (left["name"], left["images"]) == ("parts", 0)

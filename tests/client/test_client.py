@@ -62,9 +62,14 @@ def test_the_client_and_the_server_agree_on_the_largest_image():
 
 
 def test_the_async_client_has_the_same_methods(service, client):
+    async def arriving():
+        for seed in range(3):
+            await asyncio.sleep(0)
+            yield Item(str(seed), polygon=blob(seed))
+
     async def use():
         async with AsyncClient(service.address, collection=client.collection) as connected:
-            await connected.upsert([Item(str(seed), polygon=blob(seed)) for seed in range(3)], wait=True)
+            await connected.upsert(arriving(), wait=True)
             results = await asyncio.gather(*(connected.search(polygon=blob(seed)) for seed in range(3)))
             return [result.hits[0].id for result in results], [image.id async for image in connected.list()]
 
@@ -78,7 +83,7 @@ def test_a_server_that_is_down_is_named():
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{reserved.getsockname()[1]}"
-        with Client(address) as client, pytest.raises(UnavailableError, match=address):
+        with Client(address, retry_for=0.2) as client, pytest.raises(UnavailableError, match=address):
             client.status()
 
 

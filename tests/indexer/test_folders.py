@@ -9,31 +9,19 @@ import pytest
 from shapeseek.errors import Reason
 from shapeseek.indexer import folder_sync, queued_writes
 from shapeseek.indexer.extractors import Extractors
-from shapeseek.indexer.folder_sync import Folder
+from shapeseek.indexer.folders import Folder
 from shapeseek.indexer.indexer import open_indexer
 from shapeseek.indexer.jobs import Extracted, Job
-from shapeseek.store import folder_files, images
+from shapeseek.store import folder_files
 from shapeseek.store.snapshot import Snapshots
 from shapeseek.store.writes import Action, Write, enqueue
 from tests.drawing import blob, coverage, encoded, fitted, png, write_blobs
 from tests.processes import eventually
-from tests.stocking import described, ids, put, search
-
-
-@pytest.fixture
-def indexer(catalog):
-    with open_indexer(catalog) as opened:
-        yield opened
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return write_blobs(tmp_path / "art", range(3))
+from tests.stocking import described, ids, metadata_by_id, put, search
 
 
 def stored(catalog):
-    with catalog.reading() as connection:
-        return [image.id for image in images.list_images(connection, 1, "", 1_000)]
+    return list(metadata_by_id(catalog))
 
 
 def counts(summary):
@@ -125,14 +113,8 @@ def test_a_file_that_lacks_a_decoder_is_tried_again_and_loses_nothing(catalog, i
     (folder / "0.png").write_bytes(jpeg.replace(b"\xff\xc0\0\x0b\x08", b"\xff\xc1\0\x0b\x0c"))
     assert indexer.sync(Folder(str(folder))).failures[0]["reason"] == "UNSUPPORTED_IMAGE"
     with catalog.reading() as connection:
-        assert folder_files.rejections_of(connection, 1)["art/0.png"].file_stamp is None
+        assert folder_files.rejections_of(connection, 1, ["art"])["art/0.png"].file_stamp is None
     assert "art/0.png" in stored(catalog)
-
-
-def test_a_newer_extractor_redoes_old_files(indexer, folder, monkeypatch):
-    indexer.sync(Folder(str(folder)))
-    monkeypatch.setattr(folder_files, "EXTRACTOR_VERSION", folder_files.EXTRACTOR_VERSION + 1)
-    assert indexer.sync(Folder(str(folder))).updated == 3
 
 
 def test_an_interrupted_sync_resumes(catalog, folder, monkeypatch):
@@ -140,7 +122,7 @@ def test_an_interrupted_sync_resumes(catalog, folder, monkeypatch):
         if done == 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(folder_sync, "FILES_A_COMMIT", 2)
+    monkeypatch.setattr(folder_sync, "IMAGES_A_COMMIT", 2)
     with pytest.raises(KeyboardInterrupt), open_indexer(catalog, progress=interrupt) as indexer:
         indexer.sync(Folder(str(folder)))
     with open_indexer(catalog) as indexer:
@@ -174,8 +156,36 @@ def test_an_image_that_kills_its_worker_fails_alone(folder):
     extractors = Extractors(1)
     try:
         first, deadly, last = extractors.run(
-            [Job(str(path)) for path in (folder / "0.png", pipe, folder / "1.png")], 3
+            [Job(path) for path in (folder / "0.png", pipe, folder / "1.png")], 3
         )
     finally:
         extractors.close()
     assert (type(first), deadly.reason, type(last)) == (Extracted, Reason.EXTRACTION_FAILED, Extracted)
+
+
+def test_a_file_that_is_still_being_written_is_waited_for(catalog, indexer, folder):
+    indexer.sync(Folder(str(folder)))
+    content, synced = png(blob(9)), threading.Event()
+    (folder / "0.png").write_bytes(content[:100])
+
+    def write_slowly():
+        for length in [*range(200, len(content), len(content) // 8), len(content)]:
+            synced.wait(0.2)
+            (folder / "0.png").write_bytes(content[:length])
+
+    writer = threading.Thread(target=write_slowly)
+    writer.start()
+    summary = indexer.sync(Folder(str(folder)))
+    synced.set()
+    writer.join()
+    assert (summary.updated, summary.removed, summary.failures) == (1, 0, [])
+    assert ids(search(Snapshots(catalog), 9))[0] == "art/0.png"
+
+
+def test_a_forgotten_folder_leaves_the_store_and_frees_its_name(catalog, indexer, folder, tmp_path):
+    indexer.sync(Folder(str(folder)))
+    shutil.rmtree(folder)
+    assert indexer.sync(Folder(str(folder), forget=True)).removed == 3
+    assert indexer.sync(Folder(str(folder), forget=True)).reason is Reason.FOLDER_NOT_FOUND
+    assert indexer.sync(Folder(str(write_blobs(tmp_path / "other" / "art", [7])))).added == 1
+    assert stored(catalog) == ["art/7.png"]

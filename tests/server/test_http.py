@@ -1,29 +1,22 @@
 import base64
 import json
-from http.client import HTTPConnection
 
 import pytest
 
 from tests.drawing import FLAG, blob, png
-from tests.processes import run, running
+from tests.processes import http, run, running
 
 
 @pytest.fixture(scope="module")
 def port(service):
     with running("serve", "--store", service.store, "--port", 0, "--http-port", 0) as server:
-        yield int(server.wait_for(r"http://127.0.0.1:(\d+)\n")[1])
+        server.wait_for("gRPC")
+        yield server.http_port
 
 
 def post(port, method, body, **headers):
-    connection = HTTPConnection("127.0.0.1", port)
-    try:
-        connection.request(
-            "POST", f"/v1/{method}", body if isinstance(body, str) else json.dumps(body), headers
-        )
-        reply = connection.getresponse()
-        return reply.status, json.load(reply)
-    finally:
-        connection.close()
+    status, text = http(port, f"/v1/{method}", body, **headers)
+    return status, json.loads(text)
 
 
 def test_http_gives_what_grpc_gives(port, blobs):

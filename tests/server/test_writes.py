@@ -3,7 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from shapeseek.client import Client, DeadlineError, Item, NotFoundError, WriteError
+from shapeseek.client import Client, DeadlineError, Item, MetadataUpdate, NotFoundError, WriteError
+from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.store import writes
+from shapeseek.store.catalog import Catalog
+from shapeseek.store.writes import Action, Write
+from shapeseek.v1 import shapeseek_pb2 as api
 from tests.drawing import FLAG, SQUARE, blob, png, star
 from tests.processes import running
 
@@ -121,3 +126,95 @@ def test_a_write_outlives_a_killed_server_and_waits_for_an_indexer(tmp_path):
         assert client.writes([write_id], wait=True)[0].state == "applied"
         assert client.search(polygon=FLAG).hits[0].id == "a"
         assert client.status().indexer_running
+
+
+def test_metadata_changes_without_touching_the_shape(client):
+    client.upsert([Item("a", image=png(star()), metadata={"kind": "logo", "year": 1998, "old": True})])
+    client.update_metadata({"a": {"year": 2020, "old": None}}, wait=True)
+    [hit] = client.search(image=png(star())).hits
+    assert (hit.score, hit.metadata, client.original("a")) == (1, {"kind": "logo", "year": 2020}, png(star()))
+
+    changes = [MetadataUpdate("missing", {}), MetadataUpdate("a", {"x": 1}, replace=True)]
+    with pytest.raises(WriteError) as caught:
+        client.update_metadata(changes, wait=True)
+    assert [write.reason for write in caught.value.writes] == ["IMAGE_NOT_FOUND", None]
+    assert client.get("a").metadata == {"x": 1}
+
+
+def test_metadata_cannot_grow_past_its_limit_by_merging(client):
+    client.upsert([Item("a", polygon=FLAG, metadata={"x": "x" * 40_000})])
+    with pytest.raises(WriteError, match="bytes of metadata"):
+        client.update_metadata({"a": {"y": "y" * 40_000}}, wait=True)
+    assert list(client.get("a").metadata) == ["x"]
+
+
+def test_repeating_an_upsert_changes_nothing(service, client):
+    items = [Item("a", image=png(star()), metadata={"x": 1}), Item("b", polygon=FLAG)]
+    client.upsert(items, wait=True)
+    with Catalog(service.store) as catalog:
+        before = catalog.latest_generation()
+        client.upsert(items, wait=True)
+        assert catalog.latest_generation() == before
+    client.delete(["a"])
+    client.upsert([Item("a", image=png(star()))], wait=True)
+    assert (client.get("a").metadata, client.original("b")) == ({}, list(map(tuple, FLAG.tolist())))
+
+
+def test_a_late_retry_does_not_bring_a_deleted_image_back(stub, client):
+    request = api.UpsertRequest(
+        collection=client.collection, items=[Item("a", polygon=FLAG).message()], wait=True, request_id="once"
+    )
+    first = stub.Upsert(request)
+    client.delete(["a"], wait=True)
+    assert (stub.Upsert(request), list(client.list())) == (first, [])
+    request.items[0].polygon.xy[0] += 0.1  # The same id on other content is another call.
+    stub.Upsert(request)
+    assert [image.id for image in client.list()] == ["a"]
+
+
+def test_a_stream_takes_writes_of_every_kind_in_order(stub, client):
+    changes = [
+        *(api.Change(upsert=Item(name, polygon=FLAG).message()) for name in "ab"),
+        api.Change(update_metadata=MetadataUpdate("b", {"x": 1}).message()),
+        api.Change(),
+        api.Change(delete="a"),
+    ]
+    replies = stub.WriteStream(
+        api.WriteStreamRequest(collection=client.collection, changes=[change]) for change in changes
+    )
+    outcomes = client.writes([write.write_id for reply in replies for write in reply.writes], wait=True)
+    assert [write.reason for write in outcomes] == [None, None, None, "INVALID_ARGUMENT", None]
+    assert [(image.id, image.metadata) for image in client.list()] == [("b", {"x": 1})]
+
+
+def test_a_collection_is_made_deleted_and_made_again_empty(client, blobs):
+    client.create_collection()
+    assert client.search(polygon=FLAG).hits == []
+    client.upsert((Item(str(seed), polygon=blob(seed, 16)) for seed in range(1_100)), wait=True)
+    assert client.search(polygon=FLAG).hits
+    client.delete_collection(client.collection, wait=False)
+    client.upsert([Item("new", polygon=FLAG)], wait=True)
+    assert [hit.id for hit in client.search(polygon=FLAG).hits] == ["new"]
+    client.delete_collection(client.collection)
+    for call in (lambda: client.search(polygon=FLAG), lambda: client.delete_collection(client.collection)):
+        with pytest.raises(NotFoundError):
+            call()
+    assert client.collection not in [collection.name for collection in client.collections()]
+    assert len(list(blobs.list())) == 40
+
+
+def test_outcomes_stay_known_when_their_rows_are_cleared(catalog, monkeypatch):
+    refused = Write("default", Action.DELETE, "bad", refusal=ShapeseekError(Reason.INVALID_ARGUMENT, "No."))
+    good = Write("default", Action.DELETE, "good")
+    monkeypatch.setattr(writes, "WRITES_LISTED", 1)
+    with catalog.writing() as connection:
+        keys = writes.enqueue(connection, [refused, good, good, good])
+        writes.finish(connection, {keys[1]: good, keys[3]: good}, {})
+        writes.forget_old_outcomes(connection)
+        assert [(one.target, one.state) for one in writes.outcomes(connection, keys)] == [
+            *(("bad", "failed"), ("", "applied"), ("good", "pending"), ("good", "applied"))
+        ]
+        monkeypatch.setattr(writes, "FAILURE_DAYS", -1)
+        writes.forget_old_outcomes(connection)
+        with pytest.raises(ShapeseekError, match="no write"):
+            writes.outcomes(connection, keys[:1])

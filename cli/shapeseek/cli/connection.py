@@ -1,19 +1,27 @@
 """Give a command a client, on a server or on a store in this process, so that both give the same results."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shapeseek import errors
+from shapeseek.cli.options import DEFAULT_STORE, Store, setting
 from shapeseek.cli.output import complain
 
 if TYPE_CHECKING:
     from shapeseek.client import Client
+
+PANEL = "Through a server"
+# Long enough for a server to restart, and short enough for a person who mistyped the address.
+RETRY_SECONDS = 2
+QUEUE_PAUSE_SECONDS = 0.2
 
 
 class LocalTransport:
@@ -28,11 +36,16 @@ class LocalTransport:
     def call(self, method: str, request: Any) -> Any:
         from shapeseek.client.errors import error_for
 
-        try:
-            reply = self._service.call(method, request, self._see_to_writes)
-            return list(reply) if isinstance(reply, Iterator) else reply
-        except errors.ShapeseekError as error:
-            raise error_for(error.reason, error.message) from None
+        while True:
+            try:
+                if isinstance(request, list):
+                    return list(self._service.stream(method, iter(request), self._see_to_writes))
+                return self._service.call(method, request, self._see_to_writes)
+            except errors.ShapeseekError as error:
+                if error.reason is not errors.Reason.QUEUE_FULL:
+                    raise error_for(error.reason, error.message) from None
+            self._see_to_writes()
+            time.sleep(QUEUE_PAUSE_SECONDS)
 
     def _see_to_writes(self) -> bool:
         from shapeseek.indexer.indexer import stand_in
@@ -44,27 +57,53 @@ class LocalTransport:
         self._opened.close()
 
 
-@contextmanager
-def connect(
-    context: typer.Context, store: Path, server: str | None, collection: str, create: bool = False
-) -> Iterator["Client"]:
-    """An error that the command does not handle ends it with status 1."""
-    from shapeseek.client import Client, ShapeseekError
+@dataclass(frozen=True)
+class Place:
+    """Where a command works."""
 
-    store_source, server_source = (
-        getattr(context.get_parameter_source(name), "name", "") for name in ("store", "server")
+    context: typer.Context
+    store: Store = DEFAULT_STORE
+    server: Annotated[
+        str | None, setting("server", "Go through this server, not to a store.", PANEL, metavar="HOST:PORT")
+    ] = None
+    api_key: Annotated[str, setting("api_key", "One of its keys.", PANEL, metavar="KEY")] = field(
+        default="", repr=False
     )
-    if server and store_source == server_source:
-        both = (
-            "SHAPESEEK_STORE and SHAPESEEK_SERVER"
-            if store_source == "ENVIRONMENT"
-            else "--store and --server"
+    tls: Annotated[bool, setting("tls", "Use TLS, and trust the public authorities.", PANEL, flag=True)] = (
+        False
+    )
+    tls_ca: Annotated[Path | None, setting("tls_ca", "Use TLS, and trust this authority.", PANEL)] = None
+    tls_client_cert: Annotated[Path | None, setting("tls_client_cert", "For mutual TLS.", PANEL)] = None
+    tls_client_key: Annotated[Path | None, setting("tls_client_key", "Its private key.", PANEL)] = None
+
+    @contextmanager
+    def connect(self, collection: str = "", create: bool = False) -> Iterator["Client"]:
+        """An error that the command does not handle ends it with status 1."""
+        from shapeseek.client import Client, ShapeseekError, Tls
+
+        files = (self.tls_ca, self.tls_client_cert, self.tls_client_key)
+        try:
+            with Client(
+                self._address() or LocalTransport(self.store, create),
+                collection=os.fsencode(collection).decode(errors="replace"),
+                api_key=next(iter(self.api_key.split()), None),  # A server's variable may list several.
+                tls=Tls(*files) if self.tls or any(files) else None,
+                retry_for=RETRY_SECONDS,
+            ) as client:
+                yield client
+        except ShapeseekError as error:
+            complain(error.message)
+            raise typer.Exit(1) from None
+
+    def _address(self) -> str | None:
+        store_source, server_source = (
+            getattr(self.context.get_parameter_source(name), "name", "") for name in ("store", "server")
         )
-        raise typer.BadParameter(f"{both} are both set; choose one.")
-    address = server if server and store_source != "COMMANDLINE" else LocalTransport(store, create)
-    try:
-        with Client(address, collection=os.fsencode(collection).decode(errors="replace")) as client:
-            yield client
-    except ShapeseekError as error:
-        complain(error.message)
-        raise typer.Exit(1) from None
+        if self.server and store_source == server_source:
+            both = (
+                "SHAPESEEK_STORE and SHAPESEEK_SERVER"
+                if store_source == "ENVIRONMENT"
+                else "--store and --server"
+            )
+            raise typer.BadParameter(f"{both} are both set; choose one.")
+        return None if store_source == "COMMANDLINE" else self.server

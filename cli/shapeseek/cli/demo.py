@@ -9,10 +9,12 @@ from typing import Annotated
 
 import typer
 
+from shapeseek.cli.indexing import Indexing
+from shapeseek.cli.logs import Logs
 from shapeseek.cli.options import DEFAULT_PORT, HttpPort, Json, Port
 from shapeseek.cli.output import complain, print_json, say
 from shapeseek.cli.searching import print_hits
-from shapeseek.cli.supervisor import Supervisor
+from shapeseek.cli.serving import Listening, supervise
 
 QUERY_NAME = "a tilted heart, drawn just now"
 
@@ -34,14 +36,8 @@ def demo(
     say("Indexing the Font Awesome Free icons (CC BY 4.0). The first run also compiles the kernels.")
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         store = store or Path(stack.enter_context(TemporaryDirectory(prefix="shapeseek-demo-")))
-        processes = stack.enter_context(
-            Supervisor(
-                store,
-                port,
-                http_port,
-                ["--collection=default", "--name=icons", *["--json"] * as_json, str(icons)],
-            )
-        )
+        indexing = Indexing(name="icons", store=store, as_json=as_json)
+        processes = stack.enter_context(supervise([icons], indexing, Listening(port, http_port), Logs()))
         address = processes.wait_until_ready()
         with Client(address) as client:
             result = client.search(image=_tilted_heart())

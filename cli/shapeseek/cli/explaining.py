@@ -5,15 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shapeseek.cli.connection import connect
+from shapeseek.cli.connection import Place
 from shapeseek.cli.options import (
-    DEFAULT_STORE,
     Collection,
     Json,
     ReadAs,
     Region,
-    Server,
-    Store,
     parsed_region,
 )
 from shapeseek.cli.output import plain, print_failure, print_json, print_table
@@ -45,21 +42,20 @@ def _refuse_to_overwrite(plot: Path | None, images: list[str]) -> None:
 
 
 def compare(
-    context: typer.Context,
     first: Annotated[str, typer.Argument(metavar="A", help="An image file.")],
     second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
     plot: Plot = None,
     read_as: ReadAs = None,
-    store: Store = DEFAULT_STORE,
-    server: Server = None,
     collection: Collection = "default",
     as_json: Json = False,
+    *,
+    place: Place,
 ) -> None:
     """Give the distances between two images' main objects, and how A lies on B."""
     from shapeseek.client import InvalidInputError, Query
 
     _refuse_to_overwrite(plot, [first, second])
-    with connect(context, store, server, collection) as client:
+    with place.connect(collection) as client:
         try:
             found = client.compare(*(Query(name, read_as=read_as or "auto") for name in (first, second)))
         except InvalidInputError as error:
@@ -81,15 +77,14 @@ def compare(
 
 
 def inspect(
-    context: typer.Context,
     images: Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Image files.")],
     region: Region = None,
     plot: Plot = None,
     read_as: ReadAs = None,
-    store: Store = DEFAULT_STORE,
-    server: Server = None,
     collection: Collection = "default",
     as_json: Json = False,
+    *,
+    place: Place,
 ) -> None:
     """List the outlines found in each image, the main object first."""
     from shapeseek.client import InvalidInputError
@@ -98,7 +93,7 @@ def inspect(
     if plot and len(images) > MOST_PLOTTED:
         raise typer.BadParameter(f"--plot draws at most {MOST_PLOTTED} images.")
     box, failed, plotted = parsed_region(region), False, []
-    with connect(context, store, server, collection) as client:
+    with place.connect(collection) as client:
         for name in images:
             try:
                 found = client.inspect(name, region=box, read_as=read_as or "auto")

@@ -6,7 +6,8 @@ import sys
 
 import typer
 
-from shapeseek.cli import demo, explaining, indexing, records, searching, serving
+from shapeseek.cli import demo, explaining, indexing, maintenance, overview, records, searching, serving
+from shapeseek.cli.groups import with_groups
 from shapeseek.cli.options import Version
 from shapeseek.cli.output import complain
 from shapeseek.errors import ShapeseekError
@@ -23,12 +24,17 @@ for command in (
     explaining.compare,
     explaining.inspect,
     records.add,
-    records.get,
+    records.update,
     records.delete,
-    records.status,
+    records.get,
+    records.list_images,
+    overview.collections,
+    overview.status,
+    maintenance.check,
+    maintenance.backup,
+    maintenance.restore,
 ):
-    app.command()(command)
-app.command("list")(records.list_images)
+    app.command(command.__name__.removesuffix("_images"))(with_groups(command))
 
 
 @app.callback()

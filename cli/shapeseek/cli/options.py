@@ -2,7 +2,7 @@
 
 from enum import StrEnum, auto
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +14,12 @@ class Reading(StrEnum):
     AUTO = auto()
     LABELS = auto()
     PICTURE = auto()
+
+
+def setting(name: str, help: str, panel: str | None = None, flag: bool = False, **more: Any) -> Any:
+    """An option that is also a SHAPESEEK_* variable."""
+    names = [f"--{name.replace('_', '-')}"] if flag else []
+    return typer.Option(*names, envvar=f"SHAPESEEK_{name.upper()}", help=help, rich_help_panel=panel, **more)
 
 
 def _print_version(wanted: bool) -> None:
@@ -28,12 +34,6 @@ Version = Annotated[
     bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
 ]
 Store = Annotated[Path, typer.Option(envvar="SHAPESEEK_STORE", metavar="PATH", help="The store's folder.")]
-Server = Annotated[
-    str | None,
-    typer.Option(
-        envvar="SHAPESEEK_SERVER", metavar="HOST:PORT", help="Go through this server, not to a store."
-    ),
-]
 Collection = Annotated[
     str, typer.Option(envvar="SHAPESEEK_COLLECTION", metavar="NAME", help="The collection.")
 ]
@@ -42,9 +42,7 @@ Json = Annotated[
 ]
 Port = Annotated[
     int,
-    typer.Option(
-        envvar="SHAPESEEK_PORT", min=0, max=65535, help="The gRPC port on 127.0.0.1; 0 picks a free one."
-    ),
+    typer.Option(envvar="SHAPESEEK_PORT", min=0, max=65535, help="The gRPC port; 0 picks a free one."),
 ]
 Workers = Annotated[
     int | None,
@@ -53,6 +51,14 @@ Workers = Annotated[
 Name = Annotated[str | None, typer.Option(help="Start the folder's ids with this, not with its own name.")]
 WatchedFolders = Annotated[
     list[Path] | None, typer.Argument(metavar="[DIR...]", help="Folders to index and watch.")
+]
+Filter = Annotated[
+    str | None,
+    setting(
+        "filter",
+        "Only images whose metadata meets this: 'kind = logo and year >= 2020'.",
+        metavar="EXPRESSION",
+    ),
 ]
 Supervised = Annotated[bool, typer.Option("--supervised", hidden=True)]
 ReadAs = Annotated[
@@ -81,6 +87,9 @@ def parsed_region(text: str | None) -> tuple[float, ...] | None:
 HttpPort = Annotated[
     int | None,
     typer.Option(
-        envvar="SHAPESEEK_HTTP_PORT", min=0, max=65535, help="Also serve JSON over HTTP on this port."
+        envvar="SHAPESEEK_HTTP_PORT",
+        min=0,
+        max=65535,
+        help="Also serve JSON and metrics over HTTP on this port.",
     ),
 ]

@@ -1,7 +1,6 @@
 """Results go to standard output; progress, logs and complaints to standard error."""
 
 import json
-import logging
 import re
 import sys
 from collections.abc import Sequence
@@ -38,8 +37,3 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for *cells, last in lines:
         print("  ".join([*map(str.rjust, cells, widths), last]).rstrip())
-
-
-def start_logging(process: str) -> None:
-    logging.basicConfig(format=f"%(asctime)s {process}: %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("shapeseek").setLevel(logging.INFO)

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Callable
 from datetime import timedelta
 
 from rich.console import Console
@@ -17,8 +18,8 @@ LOG_SECONDS = 5
 
 
 class ProgressDisplay:
-    def __init__(self) -> None:
-        self._on_terminal = sys.stderr.isatty()
+    def __init__(self, log: Callable[[str], None] | None = None) -> None:
+        self._say, self._on_terminal = log or say, log is None and sys.stderr.isatty()
         self._live: Live | None = None
         self._first_result_at = self._shown_at = 0.0
 
@@ -46,7 +47,7 @@ class ProgressDisplay:
         if done > 1:
             figures += f", {rate:,.0f} images/s, {timedelta(seconds=round((total - done) / rate))} left"
         if not self._on_terminal:
-            say(f"{step} {figures}")
+            self._say(f"{step} {figures}")
             return
         line = Table.grid(padding=(0, 1))
         line.add_row(Text(step), ProgressBar(total or None, done, width=30), Text(figures))

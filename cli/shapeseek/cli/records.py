@@ -1,4 +1,4 @@
-"""add, get, list, delete and status."""
+"""add, update, delete, get and list."""
 
 import json
 from collections.abc import Callable
@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shapeseek.cli.connection import connect
-from shapeseek.cli.options import DEFAULT_STORE, Collection, Json, ReadAs, Server, Store
-from shapeseek.cli.output import plain, print_failure, print_json, print_table
+from shapeseek.cli.connection import Place
+from shapeseek.cli.options import Collection, Filter, Json, ReadAs
+from shapeseek.cli.output import plain, print_failure, print_json
+from shapeseek.errors import Reason, ShapeseekError
 
 if TYPE_CHECKING:
     from shapeseek.client import Write
@@ -18,17 +19,16 @@ Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Stored images."
 
 
 def add(
-    context: typer.Context,
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Image files.")],
     image_id: Annotated[
         str | None, typer.Option("--id", help="The id of a single image.", show_default="its path")
     ] = None,
     metadata: Annotated[str, typer.Option(metavar="JSON", help="An object to keep with each image.")] = "{}",
     read_as: ReadAs = None,
-    store: Store = DEFAULT_STORE,
-    server: Server = None,
     collection: Collection = "default",
     as_json: Json = False,
+    *,
+    place: Place,
 ) -> None:
     """Upload images, and wait until they are searchable."""
     from shapeseek.client import Item
@@ -45,7 +45,7 @@ def add(
         )
         for path in images
     )
-    with connect(context, store, server, collection, create=True) as client:
+    with place.connect(collection, create=True) as client:
         _report_writes(lambda: client.upsert(items, wait=True), "Stored", as_json)
 
 
@@ -56,16 +56,33 @@ def _json_object(text: str) -> dict[str, Any]:
         raise typer.BadParameter('--metadata must be a JSON object, such as {"kind": "logo"}.') from None
 
 
-def delete(
-    context: typer.Context,
+def update(
     ids: Ids,
-    store: Store = DEFAULT_STORE,
-    server: Server = None,
+    metadata: Annotated[str, typer.Option(metavar="JSON", help="The names to set; null removes one.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Remove every other name.")] = False,
     collection: Collection = "default",
     as_json: Json = False,
+    *,
+    place: Place,
+) -> None:
+    """Change stored images' metadata."""
+    from shapeseek.client import MetadataUpdate
+
+    fields = _json_object(metadata)
+    updates = (MetadataUpdate(image_id, fields, replace) for image_id in ids)
+    with place.connect(collection) as client:
+        _report_writes(lambda: client.update_metadata(updates, wait=True), "Updated", as_json)
+
+
+def delete(
+    ids: Ids,
+    collection: Collection = "default",
+    as_json: Json = False,
+    *,
+    place: Place,
 ) -> None:
     """Remove uploaded images."""
-    with connect(context, store, server, collection) as client:
+    with place.connect(collection) as client:
         _report_writes(lambda: client.delete(ids, wait=True), "No longer stored:", as_json)
 
 
@@ -87,21 +104,33 @@ def _report_writes(write_all: Callable[[], list["Write"]], done: str, as_json: b
 
 
 def get(
-    context: typer.Context,
     ids: Ids,
-    store: Store = DEFAULT_STORE,
-    server: Server = None,
+    original: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save what it was made from in this new file.")
+    ] = None,
+    preview: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save a small PNG or JPEG of it in this new file.")
+    ] = None,
     collection: Collection = "default",
     as_json: Json = False,
+    *,
+    place: Place,
 ) -> None:
     """Show stored images' records."""
     from shapeseek.client import NotFoundError
 
+    if (original or preview) and len(ids) > 1:
+        raise typer.BadParameter("--original and --preview save one image, and there are several.")
     failed = False
-    with connect(context, store, server, collection) as client:
+    with place.connect(collection) as client:
         for image_id in ids:
             try:
                 image = client.get(image_id)
+                if original:
+                    content = client.original(image_id)
+                    _save(original, content if isinstance(content, bytes) else json.dumps(content).encode())
+                if preview:
+                    _save(preview, client.preview(image_id))
             except NotFoundError as error:
                 failed = True
                 print_failure(as_json, "id", image_id, error.reason, error.message)
@@ -116,51 +145,27 @@ def get(
     raise typer.Exit(failed)
 
 
+def _save(path: Path, content: bytes) -> None:
+    if not content:
+        raise ShapeseekError(Reason.INVALID_ARGUMENT, "A polygon has no preview.")
+    try:
+        with path.open("xb") as file:
+            file.write(content)
+    except OSError as error:
+        raise ShapeseekError(Reason.INVALID_ARGUMENT, f"Cannot write {path}: {error.strerror}.") from error
+
+
 def list_images(
-    context: typer.Context,
-    store: Store = DEFAULT_STORE,
-    server: Server = None,
+    filter: Filter = None,
     collection: Collection = "default",
     as_json: Json = False,
+    *,
+    place: Place,
 ) -> None:
     """List a collection's ids."""
-    with connect(context, store, server, collection) as client:
-        for image in client.list():
+    with place.connect(collection) as client:
+        for image in client.list(filter=filter):
             if as_json:
                 print_json(image)
             else:
                 print(plain(image.id))
-
-
-def status(
-    context: typer.Context,
-    store: Store = DEFAULT_STORE,
-    server: Server = None,
-    collection: Annotated[
-        str | None, typer.Option(envvar="SHAPESEEK_COLLECTION", metavar="NAME", help="Only this collection.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
-    """Report on the store and its indexer."""
-    with connect(context, store, server, "") as client:
-        found = client.status()
-    shown = [one for one in found.collections if collection in (None, one.name)]
-    if as_json:
-        totals = {"images": sum(one.images for one in shown), "outlines": sum(one.outlines for one in shown)}
-        print_json({**totals, **vars(found), "collections": shown})
-        return
-    print(f"shapeseek {found.version}, store format {found.format_version}")
-    indexer = "running" if found.indexer_running else "not running"
-    print(f"Indexer: {indexer}; pending writes: {found.pending_writes:,}")
-    rows = [
-        (
-            one.name,
-            f"{one.images:,}",
-            f"{one.outlines:,}",
-            one.segments,
-            f"{one.failed_files:,}",
-            ", ".join(one.sources),
-        )
-        for one in shown
-    ]
-    print_table(("collection", "images", "outlines", "segments", "failed files", "folders"), rows)

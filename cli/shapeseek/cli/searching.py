@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shapeseek.cli.connection import connect
+from shapeseek.cli.connection import Place
 from shapeseek.cli.options import (
-    DEFAULT_STORE,
     Collection,
+    Filter,
     Json,
     ReadAs,
     Region,
-    Server,
-    Store,
     parsed_region,
 )
 from shapeseek.cli.output import plain, print_failure, print_json, print_table, say
@@ -39,7 +37,6 @@ MATCH_HEADINGS = ("score", "distance", "residual", "rotation", "scale", "mirrore
 
 
 def search(
-    context: typer.Context,
     images: Annotated[list[str] | None, typer.Argument(metavar="IMAGE...", help="Image files.")] = None,
     ids: Annotated[
         list[str] | None, typer.Option("--id", metavar="ID", help="Search for a stored image.")
@@ -92,11 +89,12 @@ def search(
         float | None,
         typer.Option(envvar="SHAPESEEK_MAX_AREA", min=0, help="Only outlines of at most this many."),
     ] = None,
+    filter: Filter = None,
     read_as: ReadAs = None,
-    store: Store = DEFAULT_STORE,
-    server: Server = None,
     collection: Collection = "default",
     as_json: Json = False,
+    *,
+    place: Place,
 ) -> None:
     """Find the stored images most like each image."""
     from shapeseek.client import Query, ShapeseekError
@@ -108,7 +106,7 @@ def search(
     if not queries:
         raise typer.BadParameter("Give an image file, or a stored --id.")
     failed = False
-    with connect(context, store, server, collection) as client:
+    with place.connect(collection) as client:
         results = client.search_many(
             (query for _, query in queries),
             k=k,
@@ -120,6 +118,7 @@ def search(
             each_outline=each_outline,
             min_area=min_area,
             max_area=max_area,
+            filter=filter,
         )
         for (name, _), result in zip(queries, results, strict=True):
             if isinstance(result, ShapeseekError):

@@ -1,71 +1,97 @@
 """serve and up."""
 
-import logging
-import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from shapeseek.cli import supervisor
-from shapeseek.cli.indexing import folders_for
+from shapeseek.cli.groups import as_variables
+from shapeseek.cli.indexing import Indexing
+from shapeseek.cli.logs import Logs
 from shapeseek.cli.options import (
     DEFAULT_PORT,
     DEFAULT_STORE,
-    Collection,
     HttpPort,
-    Json,
-    Name,
     Port,
-    ReadAs,
     Store,
     Supervised,
     WatchedFolders,
-    Workers,
+    setting,
 )
+from shapeseek.errors.limits import MAX_CALLS, MAX_PENDING_WRITES
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from shapeseek.server.settings import ServerSettings
+
+ACCESS, LOAD = "Access", "Load"
+# Within the ten seconds that Docker gives a container to stop.
+DRAIN_SECONDS = 8.0
+
+
+@dataclass(frozen=True)
+class Listening:
+    port: Port = DEFAULT_PORT
+    http_port: HttpPort = None
+    host: Annotated[str, setting("host", "Listen here. Any but loopback needs a key.", ACCESS)] = "127.0.0.1"
+    api_key: Annotated[
+        list[str] | None,
+        setting("api_key", "A key that may read and write. Repeatable.", ACCESS, metavar="KEY"),
+    ] = field(default=None, repr=False)
+    read_only_api_key: Annotated[
+        list[str] | None, setting("read_only_api_key", "A key that may only read.", ACCESS, metavar="KEY")
+    ] = field(default=None, repr=False)
+    tls_cert: Annotated[Path | None, setting("tls_cert", "Serve TLS with this PEM chain.", ACCESS)] = None
+    tls_key: Annotated[Path | None, setting("tls_key", "Its private key.", ACCESS)] = None
+    tls_client_ca: Annotated[
+        Path | None, setting("tls_client_ca", "Serve only clients that this authority certified.", ACCESS)
+    ] = None
+    max_calls: Annotated[int, setting("max_calls", "Reads at once, and as many writes.", LOAD, min=1)] = (
+        MAX_CALLS
+    )
+    max_pending_writes: Annotated[
+        int, setting("max_pending_writes", "The length of the queue.", LOAD, min=1)
+    ] = MAX_PENDING_WRITES
+    drain_seconds: Annotated[
+        float, setting("drain_seconds", "How long calls may go on after SIGTERM.", LOAD, min=0, max=3_600)
+    ] = DRAIN_SECONDS
+
+    def settings(self) -> "ServerSettings":
+        from shapeseek.server.settings import ServerSettings
+
+        keys = {name: tuple(getattr(self, name) or ()) for name in ("api_key", "read_only_api_key")}
+        given: dict[str, Any] = vars(self) | keys
+        return ServerSettings(**given)
 
 
 def serve(
-    port: Port = DEFAULT_PORT,
-    http_port: HttpPort = None,
-    store: Store = DEFAULT_STORE,
-    supervised: Supervised = False,
+    *, store: Store = DEFAULT_STORE, supervised: Supervised = False, listening: Listening, logs: Logs
 ) -> None:
-    """Run the gRPC server."""
-    with supervisor.as_service("server", supervised) as ready, ExitStack() as running:
-        from shapeseek.server.grpc_server import serving_grpc
-        from shapeseek.server.service import Service
+    """Run the server."""
+    settings = listening.settings()
+    with supervisor.as_service("server", supervised, logs) as ready:
+        from shapeseek.server import running
         from shapeseek.store.catalog import Catalog
 
-        catalog = running.enter_context(Catalog(store, create=True))
-        service = Service(lambda: catalog)
-        address = running.enter_context(serving_grpc(service, port))
-        if http_port is not None:
-            from shapeseek.server.http_server import serving_http
-
-            log.info("Listening for JSON on %s", running.enter_context(serving_http(service, http_port)))
-        ready(f"Listening for gRPC on {address}")
-        while True:
-            time.sleep(supervisor.POLL_SECONDS)
+        with Catalog(store, create=True) as catalog:
+            running.serve(catalog, settings, lambda address: ready(f"Listening for gRPC on {address}"))
 
 
-def up(
-    paths: WatchedFolders = None,
-    port: Port = DEFAULT_PORT,
-    http_port: HttpPort = None,
-    name: Name = None,
-    read_as: ReadAs = None,
-    workers: Workers = None,
-    store: Store = DEFAULT_STORE,
-    collection: Collection = "default",
-    as_json: Json = False,
-) -> None:
+def up(paths: WatchedFolders = None, *, indexing: Indexing, listening: Listening, logs: Logs) -> None:
     """Run an indexer that watches the folders and a server, and restart either if it dies."""
-    indexing = [f"--collection={collection}", *["--json"] * as_json]
-    indexing += [
-        f"--{option}={value}"
-        for option, value in (("name", name), ("workers", workers), ("read-as", read_as))
-        if value is not None
-    ]
-    indexing += ["--", *(folder.path for folder in folders_for(paths or [], collection, name, read_as))]
-    with suppress(KeyboardInterrupt), supervisor.Supervisor(store, port, http_port, indexing) as processes:
+    listening.settings()  # A mistake in either is told before anything starts.
+    indexing.folders(paths or [])
+    with suppress(KeyboardInterrupt), supervise(paths or [], indexing, listening, logs) as processes:
         processes.keep_running()
+
+
+def supervise(
+    paths: list[Path], indexing: Indexing, listening: Listening, logs: Logs
+) -> supervisor.Supervisor:
+    logs.start("up")
+    return supervisor.Supervisor(
+        {**as_variables(listening, logs), "SHAPESEEK_STORE": str(indexing.store)},
+        [*indexing.arguments(), "--", *map(str, paths)],
+        as_variables(logs),
+        listening.drain_seconds,
+    )

@@ -10,12 +10,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import NoReturn, Self
 
 import typer
 
-from shapeseek.cli.output import start_logging
+from shapeseek.cli.logs import Logs
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +24,7 @@ STOP_SECONDS = 10
 
 
 @contextmanager
-def as_service(name: str, supervised: bool) -> Iterator[Callable[[str], None]]:
+def as_service(name: str, supervised: bool, logs: Logs) -> Iterator[Callable[[str], None]]:
     """Run until interrupted, which is a clean end. Yields a function to call when ready.
 
     A supervised process has a socket for its standard input. It reports ready there, and stops when the
@@ -48,7 +47,7 @@ def as_service(name: str, supervised: bool) -> Iterator[Callable[[str], None]]:
         if supervised:
             os.write(0, message.encode(errors="replace"))
 
-    start_logging(name)
+    logs.start(name)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     if supervised:
@@ -58,8 +57,8 @@ def as_service(name: str, supervised: bool) -> Iterator[Callable[[str], None]]:
 
 
 class _Child:
-    def __init__(self, name: str, arguments: list[str]) -> None:
-        self.name, self.arguments = name, arguments
+    def __init__(self, name: str, arguments: Sequence[str], variables: dict[str, str]) -> None:
+        self.name, self._arguments, self.variables = name, arguments, variables
         self.ready_message = ""
         self._pause = POLL_SECONDS
         self._restart_at: float | None = None
@@ -68,10 +67,13 @@ class _Child:
     def _start(self) -> None:
         self._link, theirs = socket.socketpair()
         self._link.setblocking(False)
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("SHAPESEEK_")}
         with theirs:
             # -P keeps the working folder off the import path.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "shapeseek.cli", *self.arguments], stdin=theirs.fileno()
+                [sys.executable, "-P", "-m", "shapeseek.cli", *self._arguments],
+                stdin=theirs.fileno(),
+                env=inherited | self.variables,
             )
         self._started_at, self._restart_at = time.monotonic(), None
 
@@ -92,12 +94,10 @@ class _Child:
             self._link.close()
             self._start()
 
-    def ask_to_stop(self) -> None:
+    def stop(self, seconds: float) -> None:
         self._link.close()
-
-    def wait_for_end(self) -> None:
         try:
-            self._process.wait(STOP_SECONDS)
+            self._process.wait(seconds)
         except (subprocess.TimeoutExpired, KeyboardInterrupt):
             self._process.kill()
             self._process.wait()
@@ -105,22 +105,24 @@ class _Child:
 
 class Supervisor:
     def __init__(
-        self, store: Path, port: int, http_port: int | None, indexer_arguments: Sequence[str]
+        self,
+        server_variables: dict[str, str],
+        indexer_arguments: Sequence[str],
+        indexer_variables: dict[str, str],
+        drain_seconds: float,
     ) -> None:
-        start_logging("up")
-        shared = ["--supervised", f"--store={store}"]
-        http = [] if http_port is None else [f"--http-port={http_port}"]
-        self._server = _Child("server", ["serve", *shared, *http, f"--port={port}"])
-        self._children = [self._server, _Child("indexer", ["indexer", *shared, *indexer_arguments])]
+        self._drain_seconds = drain_seconds
+        self._server = _Child("server", ["serve", "--supervised"], server_variables)
+        self._indexer = _Child("indexer", ["indexer", "--supervised", *indexer_arguments], indexer_variables)
+        self._children = [self._server, self._indexer]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for child in self._children:
-            child.ask_to_stop()
-        for child in self._children:
-            child.wait_for_end()
+        # In this order, so that the writes on which the last calls wait are applied.
+        self._server.stop(self._drain_seconds + STOP_SECONDS)
+        self._indexer.stop(STOP_SECONDS)
 
     def wait_until_ready(self) -> str:
         """The server's address, once it listens and the folders are searchable."""
@@ -137,4 +139,4 @@ class Supervisor:
         for child in self._children:
             child.tend()
         if self._server.ready_message:  # A port that was picked stays the same after a restart.
-            self._server.arguments[-1] = "--port=" + self._server.ready_message.rpartition(":")[2]
+            self._server.variables["SHAPESEEK_PORT"] = self._server.ready_message.rpartition(":")[2]

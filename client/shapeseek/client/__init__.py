@@ -3,6 +3,8 @@
 from shapeseek.client.async_client import AsyncClient
 from shapeseek.client.client import Client
 from shapeseek.client.errors import (
+    AccessError,
+    BusyError,
     DeadlineError,
     InvalidInputError,
     NotFoundError,
@@ -10,7 +12,7 @@ from shapeseek.client.errors import (
     UnavailableError,
     WriteError,
 )
-from shapeseek.client.inputs import Item, Query
+from shapeseek.client.inputs import Item, MetadataUpdate, Query
 from shapeseek.client.results import (
     Candidates,
     Collection,
@@ -25,9 +27,12 @@ from shapeseek.client.results import (
     Timings,
     Write,
 )
+from shapeseek.client.transport import Tls
 
 __all__ = [
+    "AccessError",
     "AsyncClient",
+    "BusyError",
     "Candidates",
     "Client",
     "Collection",
@@ -39,6 +44,7 @@ __all__ = [
     "InvalidInputError",
     "Item",
     "Match",
+    "MetadataUpdate",
     "NotFoundError",
     "Outline",
     "Query",
@@ -46,6 +52,7 @@ __all__ = [
     "ShapeseekError",
     "Status",
     "Timings",
+    "Tls",
     "UnavailableError",
     "Write",
     "WriteError",

@@ -1,15 +1,24 @@
 """The client for asyncio programs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from functools import wraps
+import builtins
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
+from functools import partial, wraps
 from itertools import islice
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from shapeseek.client.client import DEFAULT_ADDRESS, SEARCHES_A_STREAM, Client
+from shapeseek.client.inputs import Item, MetadataUpdate
+from shapeseek.client.results import Write
+from shapeseek.client.transport import Tls, abandoned
 
 Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
+
+# Calls under way at once; more wait their turn. A server takes 128.
+THREADS = 64
 
 
 def _awaitable(
@@ -17,7 +26,7 @@ def _awaitable(
 ) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, T]]:
     @wraps(method)
     async def call(self: "AsyncClient", /, *arguments: Arguments.args, **options: Arguments.kwargs) -> T:
-        return await asyncio.to_thread(method, self._client, *arguments, **options)
+        return await self._run(partial(method, self._client, *arguments, **options))
 
     return call
 
@@ -30,20 +39,52 @@ def _iterable(
         self: "AsyncClient", /, *arguments: Arguments.args, **options: Arguments.kwargs
     ) -> AsyncIterator[T]:
         values = method(self._client, *arguments, **options)
-        while chunk := await asyncio.to_thread(list, islice(values, SEARCHES_A_STREAM)):
+        while chunk := await self._run(lambda: list(islice(values, SEARCHES_A_STREAM))):
             for value in chunk:
                 yield value
 
     return iterate
 
 
+def _blocking(values: Any) -> Any:
+    """An asynchronous iterable as one that a thread can read; any other as it is."""
+    if not isinstance(values, AsyncIterable):
+        return values
+    loop, remaining, end = asyncio.get_running_loop(), aiter(values), object()
+
+    async def following() -> Any:
+        return await anext(remaining, end)
+
+    def take() -> Any:
+        taking = asyncio.run_coroutine_threadsafe(following(), loop)
+        given_up: Any = abandoned.get()
+        wait([taking, given_up], return_when=FIRST_COMPLETED)
+        taking.cancel()
+        return taking.result()
+
+    return iter(take, end)
+
+
 class AsyncClient:
-    """`Client`'s methods, run in threads, so that reading and encoding images never block the loop either."""
+    """`Client`'s methods, run in threads, so that reading and encoding images never block the loop either.
+
+    Cancelling a task cancels its call on the server. Writes also take asynchronous iterables.
+    """
 
     def __init__(
-        self, address: str = DEFAULT_ADDRESS, *, collection: str = "default", timeout: float | None = 60
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        collection: str = "default",
+        timeout: float | None = 60,
+        api_key: str | None = None,
+        tls: Tls | None = None,
+        retry_for: float = 10,
     ) -> None:
-        self._client = Client(address, collection=collection, timeout=timeout)
+        self._client = Client(
+            address, collection=collection, timeout=timeout, api_key=api_key, tls=tls, retry_for=retry_for
+        )
+        self._threads = ThreadPoolExecutor(THREADS)
 
     async def __aenter__(self) -> Self:
         return self
@@ -51,15 +92,47 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    close = _awaitable(Client.close)
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        await asyncio.to_thread(self._client.close)
+
+    async def _run(self, work: Callable[[], T]) -> T:
+        context, given_up = copy_context(), Future[None]()
+        context.run(abandoned.set, given_up)
+        try:
+            return await asyncio.wrap_future(self._threads.submit(context.run, work))
+        except asyncio.CancelledError:
+            given_up.set_result(None)
+            raise
+
+    async def upsert(
+        self, items: Iterable[Item] | AsyncIterable[Item], *, wait: bool = False
+    ) -> builtins.list[Write]:
+        return await self._run(partial(self._client.upsert, _blocking(items), wait=wait))
+
+    async def update_metadata(
+        self,
+        updates: Mapping[str, Mapping[str, Any]] | Iterable[MetadataUpdate] | AsyncIterable[MetadataUpdate],
+        *,
+        wait: bool = False,
+    ) -> builtins.list[Write]:
+        return await self._run(partial(self._client.update_metadata, _blocking(updates), wait=wait))
+
+    async def delete(
+        self, ids: Iterable[str] | AsyncIterable[str], *, wait: bool = False
+    ) -> builtins.list[Write]:
+        return await self._run(partial(self._client.delete, _blocking(ids), wait=wait))
+
     search = _awaitable(Client.search)
     search_many = _iterable(Client.search_many)  # type: ignore[arg-type]  # mypy trips on **options.
     compare = _awaitable(Client.compare)
     inspect = _awaitable(Client.inspect)  # type: ignore[arg-type]
-    upsert = _awaitable(Client.upsert)
-    delete = _awaitable(Client.delete)
+    create_collection = _awaitable(Client.create_collection)
+    delete_collection = _awaitable(Client.delete_collection)
     writes = _awaitable(Client.writes)
     get = _awaitable(Client.get)
     preview = _awaitable(Client.preview)
+    original = _awaitable(Client.original)
     list = _iterable(Client.list)
+    collections = _awaitable(Client.collections)
     status = _awaitable(Client.status)

@@ -1,16 +1,28 @@
 """The blocking client."""
 
 import builtins
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Self, TypeVar
 
 from shapeseek.client import results
 from shapeseek.client.errors import InvalidInputError, ShapeseekError, WriteError, error_for
-from shapeseek.client.inputs import Item, PolygonLike, Query, as_query, search_request
+from shapeseek.client.filters import FilterLike, expression
+from shapeseek.client.inputs import Item, MetadataUpdate, PolygonLike, Query, as_query, search_request
 from shapeseek.client.pictures import ImageLike
-from shapeseek.client.results import Comparison, Image, Inspection, Match, SearchResult, Status, Write
-from shapeseek.client.transport import GrpcTransport, Transport
+from shapeseek.client.results import (
+    Collection,
+    Comparison,
+    Image,
+    Inspection,
+    Match,
+    SearchResult,
+    Status,
+    Write,
+)
+from shapeseek.client.transport import GrpcTransport, Tls, Transport
 from shapeseek.v1 import DEFAULT_PORT
 from shapeseek.v1 import shapeseek_pb2 as api
 
@@ -25,7 +37,9 @@ SEARCHES_A_STREAM = 32
 class Client:
     """One connection to a server, which threads may share.
 
-    `timeout` is in seconds, for each call to the server; a long `upsert` makes many.
+    `timeout` is in seconds, for each call to the server; a long `upsert` makes many. A call is tried again
+    for `retry_for` seconds while the server is out of reach, and until its timeout while the server is busy;
+    0 turns both off.
     """
 
     def __init__(
@@ -34,8 +48,13 @@ class Client:
         *,
         collection: str = "default",
         timeout: float | None = 60,
+        api_key: str | None = None,
+        tls: Tls | None = None,
+        retry_for: float = 10,
     ) -> None:
-        self._transport = GrpcTransport(address, timeout) if isinstance(address, str) else address
+        self._transport = (
+            GrpcTransport(address, timeout, api_key, tls, retry_for) if isinstance(address, str) else address
+        )
         self._call = self._transport.call
         self.collection = collection
 
@@ -67,6 +86,7 @@ class Client:
         each_outline: bool = False,
         min_area: float | None = None,
         max_area: float | None = None,
+        filter: FilterLike = None,
     ) -> SearchResult:
         """The k stored images most like an image, a polygon, a stored id or strokes; `Query` explains each.
 
@@ -85,6 +105,7 @@ class Client:
             each_outline,
             min_area,
             max_area,
+            filter,
         )
         return results.search_result(self._call("Search", request))
 
@@ -96,9 +117,9 @@ class Client:
             requests = [
                 _attempt(search_request, self.collection, as_query(query), **options) for query in chunk
             ]
-            sendable = (
+            sendable = [
                 api.SearchStreamRequest(search=one) for one in requests if isinstance(one, api.SearchRequest)
-            )
+            ]
             replies = iter(self._call("SearchStream", sendable))
             for request in requests:
                 if isinstance(request, ShapeseekError):
@@ -132,38 +153,61 @@ class Client:
         Raises WriteError if any is known to have failed, after all the others have gone ahead. Without
         `wait`, a bad picture is found only later: see `writes`.
         """
+        return self._settled(self._in_batches("Upsert", "items", items), wait)
+
+    def update_metadata(
+        self,
+        updates: Mapping[str, Mapping[str, Any]] | Iterable[MetadataUpdate],
+        *,
+        wait: bool = False,
+    ) -> builtins.list[Write]:
+        """Change metadata, as `upsert` stores images. A mapping gives the names to set, by id."""
+        each = (MetadataUpdate(*one) for one in updates.items()) if isinstance(updates, Mapping) else updates
+        return self._settled(self._in_batches("UpdateMetadata", "updates", each), wait)
+
+    def delete(self, ids: Iterable[str], *, wait: bool = False) -> builtins.list[Write]:
+        """Remove images, as `upsert` stores them. An id that is not stored is no error."""
+        chunks = _chunks([ids] if isinstance(ids, str) else ids, ITEMS_A_CALL)
+        return self._settled([write for chunk in chunks for write in self._write("Delete", ids=chunk)], wait)
+
+    def create_collection(self, name: str | None = None, *, wait: bool = True) -> Write:
+        """Make an empty collection, by default the client's own, unless it exists."""
+        return self._settled(self._write("CreateCollection", collection=name or self.collection), wait)[0]
+
+    def delete_collection(self, name: str, *, wait: bool = True) -> Write:
+        """Remove a collection with all its images."""
+        return self._settled(self._write("DeleteCollection", collection=name), wait)[0]
+
+    def _write(self, method: str, **fields: Any) -> builtins.list[Write]:
+        # The id lets the server tell a retry from a new call.
+        fields = {"collection": self.collection, "request_id": uuid.uuid4().hex, **fields}
+        reply = self._call(method, getattr(api, f"{method}Request")(**fields))
+        return [results.write(write) for write in reply.writes]
+
+    def _in_batches(
+        self, method: str, field: str, changes: Iterable[Item | MetadataUpdate]
+    ) -> builtins.list[Write]:
         written: builtins.list[Write] = []
-        batch: builtins.list[api.Item] = []
+        batch: builtins.list[Any] = []
         room = BYTES_A_CALL
 
         def send() -> None:
             if batch:
-                reply = self._call("Upsert", api.UpsertRequest(collection=self.collection, items=batch))
-                written.extend(map(results.write, reply.writes))
+                written.extend(self._write(method, **{field: batch}))
                 batch.clear()
 
-        for item in items:
-            message = _attempt(item.message)
+        for change in changes:
+            message: Any = _attempt(change.message)
             if isinstance(message, ShapeseekError):
                 send()
-                written.append(Write(None, item.id, "failed", message.reason, message.message))
+                written.append(Write(None, change.id, "failed", message.reason, message.message))
                 continue
             room = (room if batch else BYTES_A_CALL) - message.ByteSize()
             batch.append(message)
             if room <= 0 or len(batch) == ITEMS_A_CALL:
                 send()
         send()
-        return self._settled(written, wait)
-
-    def delete(self, ids: Iterable[str], *, wait: bool = False) -> builtins.list[Write]:
-        """Remove images, as `upsert` stores them. An id that is not stored is no error."""
-        written: builtins.list[Write] = []
-        for chunk in _chunks([ids] if isinstance(ids, str) else ids, ITEMS_A_CALL):
-            written += map(
-                results.write,
-                self._call("Delete", api.DeleteRequest(collection=self.collection, ids=chunk)).writes,
-            )
-        return self._settled(written, wait)
+        return written
 
     def writes(self, write_ids: Iterable[int], *, wait: bool = False) -> builtins.list[Write]:
         """What became of earlier writes; with `wait`, once none is pending."""
@@ -177,7 +221,7 @@ class Client:
         if wait:
             pending = [write.write_id for write in written if write.write_id and write.state == "pending"]
             outcomes = {write.write_id: write for write in self.writes(pending, wait=True)}
-            written = [outcomes.get(write.write_id, write) for write in written]
+            written = [replace(outcomes.get(write.write_id, write), id=write.id) for write in written]
         if any(write.state == "failed" for write in written):
             raise WriteError(written)
         return written
@@ -190,15 +234,23 @@ class Client:
         """A small PNG or JPEG of a stored picture; empty for a polygon."""
         return bytes(self._call("Get", api.GetRequest(collection=self.collection, id=id)).preview)
 
-    def list(self, *, page_size: int = 1_000) -> Iterator[Image]:
-        """Every image, in the order of the ids, fetched a page at a time."""
-        request = api.ListRequest(collection=self.collection, page_size=page_size)
+    def original(self, id: str) -> bytes | builtins.list[tuple[float, float]]:
+        """The file that an image was made from, or its polygon."""
+        reply = self._call("Get", api.GetRequest(collection=self.collection, id=id, with_original=True))
+        return results.points(reply.polygon) if reply.HasField("polygon") else bytes(reply.file)
+
+    def list(self, *, filter: FilterLike = None, page_size: int = 1_000) -> Iterator[Image]:
+        """Every image that passes the filter, in the order of the ids, fetched a page at a time."""
+        request = api.ListRequest(collection=self.collection, page_size=page_size, filter=expression(filter))
         while True:
             page = self._call("List", request)
             yield from map(results.image, page.images)
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token
+
+    def collections(self) -> builtins.list[Collection]:
+        return self.status().collections
 
     def status(self) -> Status:
         return results.status(self._call("Status", api.StatusRequest()))

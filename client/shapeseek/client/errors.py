@@ -33,6 +33,14 @@ class UnavailableError(ShapeseekError, ConnectionError):
     """The server or its store cannot be reached; a later try may work."""
 
 
+class BusyError(ShapeseekError):
+    """The server or its queue is full, and did nothing; a later try may work."""
+
+
+class AccessError(ShapeseekError, PermissionError):
+    """The API key is missing, wrong, or read-only."""
+
+
 class WriteError(ShapeseekError):
     """Some writes of a call failed, and all the others went ahead. `reason` is the first failure's."""
 
@@ -49,11 +57,22 @@ class WriteError(ShapeseekError):
 
 def error_for(reason: str, message: str) -> ShapeseekError:
     match reason:
-        case "IMAGE_NOT_FOUND" | "COLLECTION_NOT_FOUND" | "WRITE_NOT_FOUND":
+        case "IMAGE_NOT_FOUND" | "COLLECTION_NOT_FOUND" | "WRITE_NOT_FOUND" | "ORIGINAL_GONE":
             return NotFoundError(reason, message)
         case "WRITE_PENDING" | "DEADLINE_EXCEEDED":
             return DeadlineError(reason, message)
-        case "UNAVAILABLE" | "STORE_UNAVAILABLE" | "STORE_NOT_FOUND" | "STORE_TOO_NEW":
+        case "QUEUE_FULL" | "OVERLOADED":
+            return BusyError(reason, message)
+        case "KEY_REQUIRED" | "KEY_READ_ONLY":
+            return AccessError(reason, message)
+        case (
+            "UNAVAILABLE"
+            | "NOT_READY"
+            | "STORE_UNAVAILABLE"
+            | "STORE_FULL"
+            | "STORE_NOT_FOUND"
+            | "STORE_TOO_NEW"
+        ):
             return UnavailableError(reason, message)
         case (
             "EMPTY_IMAGE"
@@ -63,6 +82,7 @@ def error_for(reason: str, message: str) -> ShapeseekError:
             | "NO_SHAPE_FOUND"
             | "INVALID_POLYGON"
             | "INVALID_ARGUMENT"
+            | "INVALID_FILTER"
             | "LIMIT_EXCEEDED"
             | "UNREADABLE_FILE"
         ):

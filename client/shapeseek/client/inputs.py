@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from shapeseek.client.errors import InvalidInputError, ShapeseekError
+from shapeseek.client.filters import FilterLike, expression
 from shapeseek.client.pictures import ImageLike, image_bytes
 from shapeseek.v1 import metadata
 from shapeseek.v1 import shapeseek_pb2 as api
@@ -35,6 +36,21 @@ class Item:
         with _refusing("The id"):
             return api.Item(
                 id=self.id, metadata=fields, read_as=_choice("read_as", self.read_as, READINGS), **shape
+            )
+
+
+@dataclass(frozen=True)
+class MetadataUpdate:
+    """Names to set on a stored image; None removes one. With `replace`, all others are removed."""
+
+    id: str
+    metadata: Mapping[str, Any]
+    replace: bool = False
+
+    def message(self) -> api.MetadataUpdate:
+        with _refusing("The update"):
+            return api.MetadataUpdate(
+                id=self.id, metadata=metadata.to_messages(self.metadata), replace=self.replace
             )
 
 
@@ -82,6 +98,7 @@ def search_request(
     each_outline: bool = False,
     min_area: float | None = None,
     max_area: float | None = None,
+    filter: FilterLike = None,
 ) -> api.SearchRequest:
     with _refusing("An option"):
         return api.SearchRequest(
@@ -96,6 +113,7 @@ def search_request(
             each_outline=each_outline,
             min_area=min_area,
             max_area=max_area,
+            filter=expression(filter),
         )
 
 

@@ -44,7 +44,10 @@ def _read(path: Path) -> bytes:
 
 
 def _from_array(array: Any) -> Any:
-    from PIL import Image  # Needed only by those who pass arrays.
+    try:
+        from PIL import Image  # Needed only by those who pass arrays.
+    except ImportError as error:
+        raise InvalidInputError("INVALID_ARGUMENT", "To send an array, `pip install pillow`.") from error
 
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]

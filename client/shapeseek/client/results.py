@@ -153,6 +153,8 @@ class Status(_FromMessage):
     indexer_running: bool
     pending_writes: int
     collections: list[Collection]
+    indexer_lag_seconds: float
+    outdated_images: int
 
 
 def _hit(hit: api.Hit) -> Hit:
@@ -170,11 +172,15 @@ def search_result(reply: api.SearchResponse) -> SearchResult:
     )
 
 
+def points(polygon: api.Polygon) -> list[tuple[float, float]]:
+    return list(zip(polygon.xy[0::2], polygon.xy[1::2], strict=True))
+
+
 def inspection(reply: api.InspectResponse) -> Inspection:
     outlines = [
         Outline.of(
             outline,
-            points=list(zip(outline.polygon.xy[0::2], outline.polygon.xy[1::2], strict=True)),
+            points=points(outline.polygon),
             parent=outline.parent if outline.HasField("parent") else None,
             label=outline.label if outline.HasField("label") else None,
             signature=list(outline.signature),

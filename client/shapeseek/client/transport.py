@@ -1,37 +1,119 @@
-"""Carry calls to a server."""
+"""Carry calls to a server, and try them again where that may help."""
 
-from collections.abc import Iterator
+import math
+import os
+import random
+import re
+import time
+import weakref
+from concurrent.futures import Future, wait
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import grpc
 
-from shapeseek.client.errors import ShapeseekError, error_for
-from shapeseek.v1 import MESSAGE_OPTIONS, REASON_TRAILER
+from shapeseek.client.errors import InvalidInputError, ShapeseekError, error_for
+from shapeseek.v1 import KEY_HEADER, KEY_SCHEME, MESSAGE_OPTIONS, REASON_TRAILER
 from shapeseek.v1.shapeseek_pb2_grpc import ShapeSeekServiceStub
 
+FIRST_PAUSE_SECONDS = 0.05
+LONGEST_PAUSE_SECONDS = 1
 # gRPC's own back-off grows to two minutes, during which a restarted server would seem to be down.
 _RECONNECT_OPTIONS = (("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 1_000))
+_BUSY = ("QUEUE_FULL", "OVERLOADED", "NOT_READY")
+
+abandoned: ContextVar["Future[None] | None"] = ContextVar("abandoned", default=None)
+"""Where it is set, its completion cancels this thread's calls."""
+
+Pem = bytes | str | os.PathLike[str]
+"""A PEM file's path, or its content."""
+
+
+@dataclass(frozen=True, repr=False)
+class Tls:
+    """`ca` signed the server's certificate; without it the usual public roots apply. `cert` and `key` are the
+    client's own, for mutual TLS."""
+
+    ca: Pem | None = None
+    cert: Pem | None = None
+    key: Pem | None = None
+
+    def credentials(self) -> grpc.ChannelCredentials:
+        if (self.cert is None) != (self.key is None):
+            raise InvalidInputError("INVALID_ARGUMENT", "Mutual TLS needs both a certificate and its key.")
+        try:
+            return grpc.ssl_channel_credentials(
+                *(
+                    pem if pem is None or isinstance(pem, bytes) else Path(pem).read_bytes()
+                    for pem in (self.ca, self.key, self.cert)
+                )
+            )
+        except OSError as error:
+            # Not its name, which by mistake may be the key itself.
+            raise InvalidInputError(
+                "UNREADABLE_FILE", f"A TLS file cannot be read: {error.strerror}."
+            ) from None
 
 
 class Transport(Protocol):
     def call(self, method: str, request: Any) -> Any:
-        """The reply to a request; or, for a streaming method, the list of replies to an iterator of them."""
+        """The reply to a request; or, for a streaming method, the list of replies to a list of them."""
 
     def close(self) -> None: ...
 
 
 class GrpcTransport:
-    def __init__(self, address: str, timeout: float | None) -> None:
-        self._address, self._timeout = address, timeout
-        self._channel = grpc.insecure_channel(address, [*MESSAGE_OPTIONS, *_RECONNECT_OPTIONS])
+    def __init__(
+        self, address: str, timeout: float | None, api_key: str | None, tls: Tls | None, retry_for: float
+    ) -> None:
+        self._address, self._timeout, self._retry_for = address, timeout, retry_for
+        api_key = (api_key or "").strip()
+        if not re.fullmatch(r"[!-~]*", api_key):
+            raise InvalidInputError("INVALID_ARGUMENT", "An API key is ASCII letters, digits or punctuation.")
+        self._metadata = [(KEY_HEADER, f"{KEY_SCHEME} {api_key}")] if api_key else None
+        options = [*MESSAGE_OPTIONS, *_RECONNECT_OPTIONS]
+        self._channel = (
+            grpc.secure_channel(address, tls.credentials(), options)
+            if tls
+            else grpc.insecure_channel(address, options)
+        )
         self._stub = ShapeSeekServiceStub(self._channel)
 
     def call(self, method: str, request: Any) -> Any:
-        try:
-            reply = getattr(self._stub, method)(request, timeout=self._timeout)
-            return list(reply) if isinstance(reply, Iterator) else reply
-        except grpc.RpcError as error:
-            raise self._explained(error) from None
+        """Any call is safe to repeat, since each write carries an id by which the server knows it again."""
+        deadline = time.monotonic() + (math.inf if self._timeout is None else self._timeout)
+        pause, lost_at, given_up = FIRST_PAUSE_SECONDS, math.inf, abandoned.get()
+        while True:
+            try:
+                return self._attempt(getattr(self._stub, method), request, deadline, given_up)
+            except grpc.RpcError as error:
+                failure = self._explained(error)
+            now = time.monotonic()
+            lost_at = min(lost_at, now) if failure.reason == "UNAVAILABLE" else math.inf
+            passing = failure.reason in (*_BUSY, "UNAVAILABLE") and self._retry_for > 0
+            if not passing or now + 2 * pause > deadline or now > lost_at + self._retry_for:
+                raise failure
+            wait([given_up or Future()], random.uniform(pause / 2, pause))
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    def _attempt(self, method: Any, request: Any, deadline: float, given_up: "Future[None] | None") -> Any:
+        timeout = None if deadline == math.inf else deadline - time.monotonic()
+        streams = isinstance(request, list)
+        if given_up is None and not streams:
+            return method(request, timeout, self._metadata)
+        if given_up and given_up.done():
+            raise error_for("CANCELLED", "The call was cancelled.")
+        call = (
+            method(iter(request), timeout, self._metadata)
+            if streams
+            else method.future(request, timeout, self._metadata)
+        )
+        if given_up:
+            under_way = weakref.ref(call)  # An upsert makes many calls, and must not hold on to them all.
+            given_up.add_done_callback(lambda _: (live := under_way()) and live.cancel())
+        return list(call) if streams else call.result()
 
     def close(self) -> None:
         self._channel.close()
@@ -40,10 +122,13 @@ class GrpcTransport:
         if reason := dict(error.trailing_metadata() or ()).get(REASON_TRAILER):
             return error_for(reason, error.details())
         if error.code() is grpc.StatusCode.UNAVAILABLE:
-            message = f"No server answers at {self._address}; `shapeseek up` starts one. ({error.details()})"
-            return error_for("UNAVAILABLE", message)
+            message = f"No server answers at {self._address}. Is one up, and do both ends agree on TLS?"
+            return error_for("UNAVAILABLE", f"{message} ({error.details()})")
         if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
             return error_for(
                 "DEADLINE_EXCEEDED", f"{self._address} gave no answer within {self._timeout} seconds."
             )
+        if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:  # gRPC's own limits.
+            too_large = "larger than max" in error.details()
+            return error_for("LIMIT_EXCEEDED" if too_large else "OVERLOADED", error.details())
         return error_for(error.code().name, error.details())

@@ -20,9 +20,15 @@ MAX_BATCH_ITEMS = 1_000
 MAX_PAGE_SIZE = 1_000
 MAX_ID_BYTES = 1_024
 MAX_METADATA_BYTES = 64 << 10
+MAX_METADATA_NESTING = 20
+MAX_METADATA_FILE_BYTES = 1 << 30
 MAX_FILTER_BYTES = 256 << 10
 MAX_FILTER_CONDITIONS = 1_000
 MAX_FILTER_NESTING = 50
+# These two are the defaults of a server's options.
+MAX_CALLS = 128
+MAX_PENDING_WRITES = 50_000
+MAX_PENDING_BYTES = 1 << 30
 
 
 def refuse_above(amount: int, limit: int, what: str) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors.cancellation import checkpoint
 from shapeseek.errors.limits import MAX_OUTLINES, MAX_POLYGON_POINTS, refuse_above
 from shapeseek.images import preview
 from shapeseek.images.boundaries import Boundary
@@ -40,6 +41,7 @@ class Figure:
         return {boundary: number for number, boundary in enumerate(self.boundaries)}
 
     def outline(self, number: int) -> Outline:
+        checkpoint()
         boundary = self.boundaries[number]
         return replace(
             describe_outline(boundary.points),
@@ -77,6 +79,7 @@ def figure_of_image(
     """With a region, only that part of the first page. Unless `outlined`, only its preview."""
     figure, blank_page = None, None
     for page, picture in enumerate(decode(data, read_as)):
+        checkpoint()
         figure = figure or Figure(picture.width, picture.height, [])
         box = _clipped(region, picture) if region else None
         try:

@@ -5,10 +5,12 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.shapes.description import ReadAs
+from shapeseek.store import schema
+from shapeseek.store.catalog import advance_generation
 from shapeseek.store.schema import collections, sources
 
 DEFAULT_COLLECTION = "default"
@@ -34,6 +36,8 @@ class Source:
     name: str
     path: Path
     read_as: ReadAs = ReadAs.AUTO
+    sidecar: Path | None = None
+    sidecar_stamp: str | None = None
 
 
 def checked_name(name: str) -> str:
@@ -43,18 +47,34 @@ def checked_name(name: str) -> str:
     return name or DEFAULT_COLLECTION
 
 
+_ALL = select(collections).order_by(collections.c.name)
+_NAMED = select(collections).where(collections.c.name == bindparam("name"))
+_SOURCES = select(sources).where(sources.c.collection == bindparam("collection")).order_by(sources.c.name)
+
+
 def all_collections(connection: Connection) -> list[Collection]:
-    return [Collection(*row) for row in connection.execute(select(collections).order_by(collections.c.name))]
+    return [Collection(*row) for row in connection.execute(_ALL)]
+
+
+def collection_named(connection: Connection, name: str) -> Collection | None:
+    row = connection.execute(_NAMED, {"name": name}).first()
+    return Collection(*row) if row else None
+
+
+def still_exists(connection: Connection, collection: int) -> bool:
+    return (
+        connection.execute(select(collections.c.key).where(collections.c.key == collection)).first()
+        is not None
+    )
 
 
 def find_collection(connection: Connection, name: str) -> Collection:
     """The default collection is empty, not missing, until its first write."""
-    row = connection.execute(select(collections).where(collections.c.name == name)).first()
-    if row:
-        return Collection(*row)
+    if found := collection_named(connection, name):
+        return found
     if name == DEFAULT_COLLECTION:
         return Collection(0, name)
-    known = ", ".join(collection.name for collection in all_collections(connection)) or "none yet"
+    known = ", ".join(collection.name for collection in all_collections(connection)[:20]) or "none yet"
     raise ShapeseekError(
         Reason.COLLECTION_NOT_FOUND, f"There is no collection {name!r}. The store has: {known}."
     )
@@ -62,20 +82,43 @@ def find_collection(connection: Connection, name: str) -> Collection:
 
 def ensure_collection(connection: Connection, name: str) -> int:
     """The key of the collection, which is made if it is new."""
-    key = connection.execute(select(collections.c.key).where(collections.c.name == name)).scalar()
-    if key is None:
-        new = insert(collections).values(
-            name=name, image_count=0, outline_count=0, row_count=0, rows_ever_added=0, sealed_key=0
-        )
-        key = connection.execute(new.returning(collections.c.key)).scalar_one()
-    return int(key)
+    if found := collection_named(connection, name):
+        return found.key
+    key = advance_generation(connection)
+    counts = dict.fromkeys(("image_count", "outline_count", "row_count", "rows_ever_added", "sealed_key"), 0)
+    connection.execute(insert(collections).values(key=key, name=name, generation=key, **counts))
+    return key
+
+
+def drop_collection(connection: Connection, collection: int) -> None:
+    """It must have no images left."""
+    for source in sources_of(connection, collection):
+        drop_source(connection, source.key)
+    for table in (schema.deletions, schema.segments, schema.quantisers):
+        connection.execute(delete(table).where(table.c.collection == collection))
+    connection.execute(delete(collections).where(collections.c.key == collection))
+    advance_generation(connection)
 
 
 def sources_of(connection: Connection, collection: int) -> list[Source]:
-    rows = connection.execute(
-        select(sources).where(sources.c.collection == collection).order_by(sources.c.name)
-    )
-    return [Source(row.key, row.name, Path(os.fsdecode(row.path)), ReadAs(row.read_as)) for row in rows]
+    return [
+        Source(
+            row.key,
+            row.name,
+            Path(os.fsdecode(row.path)),
+            ReadAs(row.read_as),
+            Path(os.fsdecode(row.sidecar)) if row.sidecar else None,
+            row.sidecar_stamp,
+        )
+        for row in connection.execute(_SOURCES, {"collection": collection})
+    ]
+
+
+def drop_source(connection: Connection, source: int) -> None:
+    """It must have no images left."""
+    for table in (schema.rejected_files, schema.departed_files):
+        connection.execute(delete(table).where(table.c.source == source))
+    connection.execute(delete(sources).where(sources.c.key == source))
 
 
 def ensure_source(
@@ -96,10 +139,18 @@ def ensure_source(
         message = f"The name {name!r} belongs to the folder {holder.path}. Give {path} its own with --name"
         moved = "." if holder.path.exists() else f", or say `--name {name}` if it is that folder, moved."
         raise ShapeseekError(Reason.FOLDER_NAME_TAKEN, message + moved)
-    connection.execute(update(sources).where(sources.c.key == holder.key).values(path=os.fsencode(path)))
-    return replace(holder, path=path)
+    return save_source(connection, replace(holder, path=path))
 
 
-def set_read_as(connection: Connection, source: Source, read_as: ReadAs) -> Source:
-    connection.execute(update(sources).where(sources.c.key == source.key).values(read_as=read_as))
-    return replace(source, read_as=read_as)
+def save_source(connection: Connection, source: Source) -> Source:
+    connection.execute(
+        update(sources)
+        .where(sources.c.key == source.key)
+        .values(
+            path=os.fsencode(source.path),
+            read_as=source.read_as,
+            sidecar=os.fsencode(source.sidecar) if source.sidecar else None,
+            sidecar_stamp=source.sidecar_stamp,
+        )
+    )
+    return source

@@ -1,13 +1,19 @@
 """What the catalog remembers of a folder's files, so that a rescan reads only those that changed."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, Table, bindparam, delete, func, insert, select, update
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.shapes.description import EXTRACTOR_VERSION
-from shapeseek.store.schema import images, rejected_files, sources
+from shapeseek.store.images import Record
+from shapeseek.store.metadata import EMPTY
+from shapeseek.store.schema import departed_files, images, rejected_files, sources
+
+DEPARTED_DAYS = 7
 
 
 @dataclass(frozen=True)
@@ -18,23 +24,28 @@ class Rejection:
     """None where the fault may pass without the file changing, so that the next scan tries again."""
 
 
-def indexed_stamps(connection: Connection, source: int) -> dict[str, str | None]:
-    """Each image's file stamp; None where an older extractor described it."""
-    rows = select(*images.c["id", "file_stamp", "extractor_version"]).where(images.c.source == source)
-    return {
-        image_id: stamp if version == EXTRACTOR_VERSION else None
-        for image_id, stamp, version in connection.execute(rows)
-    }
-
-
-def current_digests(connection: Connection, collection: int, ids: Sequence[str]) -> dict[str, bytes]:
-    """The content digests of those images that this extractor described."""
-    chosen = (
-        (images.c.collection == collection)
-        & images.c.id.in_(ids)
-        & (images.c.extractor_version == EXTRACTOR_VERSION)
+def _within(
+    connection: Connection, table: Table, source: int, scopes: Collection[str], *columns: str
+) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
+    """For each scope, an id of a file or a folder, the rows that have that id or lie below it."""
+    ranged = select(*table.c["id", *columns]).where(
+        table.c.source == source, table.c.id >= bindparam("low"), table.c.id < bindparam("high")
     )
-    return {row.id: row.digest for row in connection.execute(select(*images.c["id", "digest"]).where(chosen))}
+    for scope in scopes:
+        for low, high in ((scope, scope + "\x01"), (scope + "/", scope + "0")):  # "0" follows "/".
+            yield connection.execute(ranged, {"low": low, "high": high}).all()
+
+
+def indexed_stamps(connection: Connection, source: int, scopes: Collection[str]) -> dict[str, str | None]:
+    """Each image's file stamp; None where its file must be described again."""
+    found = _within(connection, images, source, scopes, "file_stamp")
+    return {image_id: stamp for rows in found for image_id, stamp in rows}
+
+
+def listed_rows(connection: Connection, source: int) -> dict[str, str]:
+    """Each image's row of the metadata file, as last seen."""
+    rows = connection.execute(select(*images.c["id", "listed_metadata"]).where(images.c.source == source))
+    return {row.id: row.listed_metadata for row in rows}
 
 
 def restamp(connection: Connection, collection: int, stamps: Mapping[str, str]) -> None:
@@ -46,19 +57,29 @@ def restamp(connection: Connection, collection: int, stamps: Mapping[str, str]) 
         )
 
 
-def rejections_of(connection: Connection, source: int) -> dict[str, Rejection]:
+def rejections_of(connection: Connection, source: int, scopes: Collection[str]) -> dict[str, Rejection]:
+    columns = ("reason", "message", "file_stamp", "extractor_version")
     return {
         row.id: Rejection(
             row.id,
             ShapeseekError(Reason(row.reason), row.message),
             row.file_stamp if row.extractor_version == EXTRACTOR_VERSION else None,
         )
-        for row in connection.execute(select(rejected_files).where(rejected_files.c.source == source))
+        for rows in _within(connection, rejected_files, source, scopes, *columns)
+        for row in rows
     }
 
 
-def replace_rejections(connection: Connection, source: int, rejections: Sequence[Rejection]) -> None:
-    connection.execute(delete(rejected_files).where(rejected_files.c.source == source))
+def _delete_ids(connection: Connection, table: Table, source: int, ids: Collection[str]) -> None:
+    if ids:
+        chosen = delete(table).where(table.c.source == source, table.c.id == bindparam("gone"))
+        connection.execute(chosen, [{"gone": image_id} for image_id in ids])
+
+
+def replace_rejections(
+    connection: Connection, source: int, old: Collection[str], new: Collection[Rejection]
+) -> None:
+    _delete_ids(connection, rejected_files, source, {*old, *(rejection.id for rejection in new)})
     rows = [
         {
             "source": source,
@@ -68,7 +89,7 @@ def replace_rejections(connection: Connection, source: int, rejections: Sequence
             "reason": rejection.error.reason,
             "message": rejection.error.message,
         }
-        for rejection in rejections
+        for rejection in new
     ]
     if rows:
         connection.execute(insert(rejected_files), rows)
@@ -81,3 +102,61 @@ def count_rejections(connection: Connection, collection: int) -> int:
         .where(sources.c.collection == collection)
     )
     return connection.execute(counted).scalar_one()
+
+
+def keep_metadata(connection: Connection, source: int, leaving: Collection[Record], spoilt: bool) -> None:
+    """Set aside the metadata of images that are about to be removed."""
+    rows = [
+        {
+            "source": source,
+            "id": record.id,
+            "digest": record.digest,
+            "metadata": record.metadata,
+            "listed_metadata": record.listed_metadata,
+            "left_at": None if spoilt else time.time(),
+        }
+        for record in leaving
+        if record.metadata != EMPTY
+    ]
+    _delete_ids(connection, departed_files, source, [record.id for record in leaving])
+    if rows:
+        connection.execute(insert(departed_files), rows)
+
+
+def reclaim_metadata(
+    connection: Connection, source: int, digests: Mapping[str, bytes]
+) -> dict[str, tuple[str, str]]:
+    """For new files, by id, the metadata and the listed row of one that left: moved, put back, or mended."""
+    table = departed_files
+    ours = select(table).where(table.c.source == source)
+    by_id = {row.id: row for row in connection.execute(ours.where(table.c.id.in_(digests)))}
+    claims = {
+        image_id: by_id[image_id]
+        for image_id in by_id
+        if by_id[image_id].left_at is None or by_id[image_id].digest == digests[image_id]
+    }
+    by_digest = {
+        row.digest: row
+        for row in connection.execute(ours.where(table.c.digest.in_(digests.values())))
+        if row.id not in claims
+    }
+    for image_id, digest in digests.items():
+        if image_id not in claims and digest in by_digest:
+            claims[image_id] = by_digest.pop(digest)
+    _delete_ids(connection, table, source, [row.id for row in claims.values()])
+    return {
+        image_id: (row.metadata, row.listed_metadata if row.id == image_id else EMPTY)
+        for image_id, row in claims.items()
+    }
+
+
+def forget_departed(connection: Connection) -> None:
+    """A bad file's metadata is kept for as long as the file is there, and then like any other's."""
+    table, now = departed_files, time.time()
+    still_bad = select(rejected_files.c.id).where(
+        rejected_files.c.source == table.c.source, rejected_files.c.id == table.c.id
+    )
+    connection.execute(
+        update(table).where(table.c.left_at.is_(None), ~still_bad.exists()).values(left_at=now)
+    )
+    connection.execute(delete(table).where(table.c.left_at < now - DEPARTED_DAYS * 86_400))

@@ -1,20 +1,21 @@
-"""Stored images and their outlines. Only the indexer changes them."""
+"""Read stored images and their outlines."""
 
 import json
-import time
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, Executable, Row, bindparam, func, select
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.shapes.arrays import Bytes
-from shapeseek.shapes.description import EXTRACTOR_VERSION, Description, Outline, ReadAs
+from shapeseek.shapes.description import EXTRACTOR_VERSION, Outline, ReadAs
 from shapeseek.shapes.units import PICTURE_EOAC_SHAPE
-from shapeseek.store.catalog import advance_generation
-from shapeseek.store.schema import collections, contents, deletions, images, outlines, pages, sources, store
+from shapeseek.store.originals import file_of
+from shapeseek.store.schema import contents, images, outlines, pages, sources, store
 
 # Blobs are little-endian whatever the machine.
 EOAC_TYPE = "<f2"
@@ -22,18 +23,36 @@ CURVE_TYPE = "<i2"
 # SQLite takes 32,766 parameters in a statement.
 IDS_AT_ONCE = 10_000
 
+WITH_IDS = (images.c.collection == bindparam("within")) & images.c.id.in_(bindparam("ids"))
+
 
 @dataclass(frozen=True)
-class NewImage:
+class Record:
+    """What the indexer needs to know of a stored image in order to change it."""
+
+    key: int
+    collection: int
     id: str
-    description: Description
+    source: int | None
+    file_stamp: str | None
     digest: bytes
-    metadata: str = "{}"
-    source: int | None = None
-    file_stamp: str | None = None
-    picture: bytes | None = None
-    polygon: bytes | None = None
-    read_as: ReadAs = ReadAs.AUTO
+    extractor_version: int
+    width: float
+    height: float
+    read_as: str
+    metadata: str
+    listed_metadata: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """An uploaded picture or polygon, or the path of a folder's file."""
+
+    picture: bytes | None
+    polygon: bytes | None
+    path: Path | None
+    digest: bytes
+    read_as: ReadAs
 
 
 @dataclass(frozen=True)
@@ -48,122 +67,36 @@ class StoredImage:
     metadata: dict[str, Any]
 
 
-def put_images(connection: Connection, collection: int, new: Sequence[NewImage]) -> None:
-    """Store images whose ids differ, in place of any that have those ids."""
-    if not new:
-        return
-    remove_images(connection, collection, [image.id for image in new])
-    counter = store.c.last_image_key
-    last_key = connection.execute(
-        update(store).values({counter: counter + len(new)}).returning(counter)
-    ).scalar_one()
-    keyed = list(enumerate(new, last_key - len(new) + 1))
-    outline_rows = [
-        _outline_row(key, number, outline)
-        for key, image in keyed
-        for number, outline in enumerate(image.description.outlines)
+def rows_by_id(
+    connection: Connection, statement: Executable, collection: int, ids: Sequence[str]
+) -> list[Row[*tuple[Any, ...]]]:
+    """Run a statement whose condition is WITH_IDS."""
+    return [
+        row
+        for start in range(0, len(ids), IDS_AT_ONCE)
+        for row in connection.execute(
+            statement, {"within": collection, "ids": ids[start : start + IDS_AT_ONCE]}
+        )
     ]
-    connection.execute(insert(images), [_image_row(key, collection, image) for key, image in keyed])
-    page_rows = [
-        {"image": key, "number": number, "eoac": eoac.tobytes()}
-        for key, image in keyed
-        for number, eoac in image.description.eoacs.items()
-    ]
-    for table, rows in ((outlines, outline_rows), (pages, page_rows)):
-        if rows:
-            connection.execute(insert(table), rows)
-    connection.execute(
-        insert(contents),
-        [
-            {
-                "image": key,
-                "preview": image.description.preview,
-                "picture": image.picture,
-                "polygon": image.polygon,
-            }
-            for key, image in keyed
-        ],
-    )
-    _count(connection, collection, len(new), len(outline_rows), len(outline_rows) + len(page_rows))
-    advance_generation(connection)
 
 
-def remove_images(connection: Connection, collection: int, ids: Sequence[str]) -> int:
-    """Remove those of the ids that exist, and say how many did."""
-    removed: list[Row[*tuple[Any, ...]]] = []
-    for start in range(0, len(ids), IDS_AT_ONCE):
-        chosen = (images.c.collection == collection) & images.c.id.in_(ids[start : start + IDS_AT_ONCE])
-        removed += connection.execute(
-            delete(images).where(chosen).returning(*images.c["key", "outline_count", "row_count"])
-        )
-    if removed:
-        shared = {"collection": collection, "generation": advance_generation(connection)}
-        connection.execute(
-            insert(deletions), [{"image": key, "row_count": rows, **shared} for key, _, rows in removed]
-        )
-        _count(
-            connection,
-            collection,
-            -len(removed),
-            -sum(row[1] for row in removed),
-            -sum(row[2] for row in removed),
-        )
-    return len(removed)
+_RECORDS = select(*(images.c[column.name] for column in fields(Record)))
+_RECORDS_WITH_IDS = _RECORDS.where(WITH_IDS)
+_OUTDATED = images.c.extractor_version < EXTRACTOR_VERSION
 
 
-def _count(
-    connection: Connection, collection: int, more_images: int, more_outlines: int, more_rows: int
-) -> None:
-    connection.execute(
-        update(collections)
-        .where(collections.c.key == collection)
-        .values(
-            image_count=collections.c.image_count + more_images,
-            outline_count=collections.c.outline_count + more_outlines,
-            row_count=collections.c.row_count + more_rows,
-            rows_ever_added=collections.c.rows_ever_added + max(more_rows, 0),
-        )
-    )
+def records(connection: Connection, collection: int, ids: Sequence[str]) -> dict[str, Record]:
+    """Those of the ids that are stored."""
+    return {row.id: Record(*row) for row in rows_by_id(connection, _RECORDS_WITH_IDS, collection, ids)}
 
 
-def _image_row(key: int, collection: int, image: NewImage) -> dict[str, Any]:
-    description = image.description
-    return {
-        "key": key,
-        "collection": collection,
-        "id": image.id,
-        "source": image.source,
-        "file_stamp": image.file_stamp,
-        "digest": image.digest,
-        "extractor_version": EXTRACTOR_VERSION,
-        "indexed_at": time.time(),
-        "width": description.width,
-        "height": description.height,
-        "outline_count": len(description.outlines),
-        "metadata": image.metadata,
-        "row_count": len(description.outlines) + len(description.eoacs),
-        "read_as": image.read_as,
-    }
+def outdated(connection: Connection, most: int) -> list[Record]:
+    """Some images, of any collection, that an older extractor described."""
+    return [Record(*row) for row in connection.execute(_RECORDS.where(_OUTDATED).limit(most))]
 
 
-def _outline_row(key: int, number: int, outline: Outline) -> dict[str, Any]:
-    return {
-        "image": key,
-        "number": number,
-        "parent": outline.parent,
-        "hole": outline.hole,
-        "label": outline.label,
-        "filled": outline.filled,
-        "page": outline.page,
-        "centre_x": outline.centre[0],
-        "centre_y": outline.centre[1],
-        "area": outline.area,
-        "perimeter": outline.perimeter,
-        "angle": outline.angle,
-        "signature": outline.signature.tobytes(),
-        "eoac": outline.eoac.astype(EOAC_TYPE).tobytes(),
-        "curve": outline.curve.astype(CURVE_TYPE).tobytes(),
-    }
+def count_outdated(connection: Connection) -> int:
+    return connection.execute(select(func.count()).where(_OUTDATED)).scalar_one()
 
 
 _STORED = select(
@@ -188,8 +121,12 @@ def find_image(connection: Connection, collection: int, image_id: str) -> Stored
         _STORED.where(images.c.collection == collection, images.c.id == image_id)
     ).first()
     if row is None:
-        raise ShapeseekError(Reason.IMAGE_NOT_FOUND, f"The collection has no image {image_id[:200]!r}.")
+        raise not_found(image_id)
     return _stored(row)
+
+
+def not_found(image_id: str) -> ShapeseekError:
+    return ShapeseekError(Reason.IMAGE_NOT_FOUND, f"The collection has no image {image_id[:200]!r}.")
 
 
 def list_images(connection: Connection, collection: int, after_id: str, limit: int) -> list[StoredImage]:
@@ -197,12 +134,10 @@ def list_images(connection: Connection, collection: int, after_id: str, limit: i
     return [_stored(row) for row in connection.execute(page.limit(limit))]
 
 
-def sources_by_id(connection: Connection, collection: int, ids: Sequence[str]) -> dict[str, int | None]:
-    """For each of the ids that is stored, its source; None for an upload."""
-    found = select(images.c.id, images.c.source).where(
-        images.c.collection == collection, images.c.id.in_(ids)
-    )
-    return {row.id: row.source for row in connection.execute(found)}
+def find_images(connection: Connection, collection: int, ids: Sequence[str]) -> list[StoredImage]:
+    """Those of the ids that are stored, in order."""
+    found = map(_stored, rows_by_id(connection, _STORED.where(WITH_IDS), collection, ids))
+    return sorted(found, key=lambda image: image.id)
 
 
 def key_range(connection: Connection, collection: int, after_key: int, most_rows: int) -> tuple[int, int]:
@@ -219,8 +154,11 @@ def key_range(connection: Connection, collection: int, after_key: int, most_rows
     return last_image_key(connection), total
 
 
+_LAST_KEY = select(store.c.last_image_key)
+
+
 def last_image_key(connection: Connection) -> int:
-    return int(connection.execute(select(store.c.last_image_key)).scalar_one())
+    return int(connection.execute(_LAST_KEY).scalar_one())
 
 
 def outlines_of(connection: Connection, image: int) -> list[Outline]:
@@ -245,12 +183,23 @@ def outlines_of(connection: Connection, image: int) -> list[Outline]:
     ]
 
 
-def first_eoac_of(connection: Connection, image: int) -> Bytes | None:
-    blob = connection.execute(
-        select(pages.c.eoac).where(pages.c.image == image).order_by(pages.c.number).limit(1)
-    ).scalar()
-    return None if blob is None else np.frombuffer(blob, np.uint8).reshape(PICTURE_EOAC_SHAPE)
+def eoacs_of(connection: Connection, image: int) -> dict[int, Bytes]:
+    """By page, in order."""
+    rows = connection.execute(
+        select(*pages.c["number", "eoac"]).where(pages.c.image == image).order_by(pages.c.number)
+    )
+    return {number: np.frombuffer(blob, np.uint8).reshape(PICTURE_EOAC_SHAPE) for number, blob in rows}
 
 
 def preview_of(connection: Connection, image: int) -> bytes:
     return connection.execute(select(contents.c.preview).where(contents.c.image == image)).scalar() or b""
+
+
+def origin_of(connection: Connection, image: int) -> Origin:
+    row = connection.execute(
+        select(*contents.c["picture", "polygon"], sources.c.path, *images.c["id", "digest", "read_as"])
+        .select_from(images.join(contents).outerjoin(sources))
+        .where(images.c.key == image)
+    ).one()
+    path = file_of(Path(os.fsdecode(row.path)), row.id) if row.path else None
+    return Origin(row.picture, row.polygon, path, row.digest, ReadAs(row.read_as))

@@ -1,8 +1,9 @@
-"""The lock that makes one process the store's indexer. The system frees it if that process dies."""
+"""Locks between a store's processes. The system frees each if its holder dies."""
 
+import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,6 +12,14 @@ from shapeseek.errors import Reason, ShapeseekError
 
 # Long enough to outlast another process's glance at the lock, or an indexer on its way out.
 PATIENCE_SECONDS = 0.5
+
+
+@contextmanager
+def in_turn(path: Path) -> Iterator[None]:
+    """Wait in the kernel's queue. Those who poll for a lock, as SQLite does, starve beside a busy holder."""
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def _lock(store: Path) -> FileLock:
@@ -25,14 +34,15 @@ def indexer_lock(store: Path) -> Iterator[None]:
         message = f"Another indexer (process {running_indexer(store)}) holds the store at {store}."
         raise ShapeseekError(Reason.STORE_LOCKED, message) from None
     with held:
-        (store / "indexer.pid").write_text(str(os.getpid()))
+        with suppress(OSError):  # It only improves a message, and the disk may be full.
+            (store / "indexer.pid").write_text(str(os.getpid()))
         yield
 
 
 def running_indexer(store: Path) -> int | None:
     """The id of the process that holds the lock, if any does; 0 in the moment before it has said."""
     # Two glances at once would each take the other for an indexer.
-    with FileLock(store / "glance.lock"):
+    with in_turn(store / "glance.lock"):
         try:
             with _lock(store).acquire(blocking=False):
                 return None

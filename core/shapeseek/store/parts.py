@@ -1,5 +1,7 @@
 """A batch, less its deleted images."""
 
+from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -71,6 +73,11 @@ class Part:
         for stale in list(self._filtered)[:-FILTERS_KEPT]:
             self._filtered.pop(stale, None)
         return part
+
+    def ids_after(self, after_id: str, most: int) -> Iterator[str]:
+        """Of live images, in order."""
+        start = bisect_right(range(len(self.batch.keys)), after_id, key=self.batch.image_id)
+        return map(self.batch.image_id, (start + np.flatnonzero(self.alive_images[start:])[:most]).tolist())
 
     @cached_property
     def live(self) -> dict[RowKind, LiveRows]:

@@ -21,6 +21,7 @@ class DamagedSegmentError(Exception):
 
 def write_segment(path: Path, batch: Batch) -> int:
     """Write a new file through to the disk, and return its checksum."""
+    path.parent.mkdir(exist_ok=True)
     with path.open("x+b") as file:
         for array in batch.arrays():
             file.write(bytes(-file.tell() % npy.ARRAY_ALIGN))
@@ -29,12 +30,26 @@ def write_segment(path: Path, batch: Batch) -> int:
         os.fsync(file.fileno())
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             checksum = zlib.crc32(content)
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync_folder(path.parent)
+    return checksum
+
+
+def sync_folder(path: Path) -> None:
+    """Make the folder's new names outlive a power cut."""
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
         os.close(folder)
-    return checksum
+
+
+def file_stamp(path: Path) -> tuple[int, int] | None:
+    """It differs once anything has written to the file. None if there is no file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def map_segment(path: Path, checksum: int) -> Batch:
@@ -42,7 +57,9 @@ def map_segment(path: Path, checksum: int) -> Batch:
         with path.open("rb") as file:
             content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except (OSError, ValueError) as error:
-        raise DamagedSegmentError(f"{path.name} cannot be read: {error}") from error
+        raise DamagedSegmentError(
+            f"{path.name} cannot be read: {getattr(error, 'strerror', error)}"
+        ) from error
     # The kernels check no bounds, so they must never see a damaged array.
     if zlib.crc32(content) != checksum:
         raise DamagedSegmentError(f"{path.name} does not match its checksum")

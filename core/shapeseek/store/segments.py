@@ -1,15 +1,18 @@
 """The catalog's record of segments, their quantisers, and the deletions that they do not yet reflect."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from shapeseek.shapes.arrays import Integers
 from shapeseek.store.catalog import Catalog, advance_generation
 from shapeseek.store.collections import Collection
+from shapeseek.store.lock import in_turn
 from shapeseek.store.schema import collections, deletions, quantisers, segments
 from shapeseek.store.segment_files import SUFFIX
 
@@ -32,18 +35,19 @@ def segment_path(catalog: Catalog, name: str) -> Path:
     return catalog.segment_folder / (name + SUFFIX)
 
 
+_SEGMENTS = select(segments).where(segments.c.collection == bindparam("within")).order_by(segments.c.last_key)
+_DELETED_SINCE = select(deletions.c.image).where(
+    deletions.c.collection == bindparam("within"), deletions.c.generation > bindparam("since")
+)
+
+
 def segments_of(connection: Connection, collection: int) -> list[Segment]:
-    rows = connection.execute(
-        select(segments).where(segments.c.collection == collection).order_by(segments.c.last_key)
-    )
-    return [Segment(*row) for row in rows]
+    return [Segment(*row) for row in connection.execute(_SEGMENTS, {"within": collection})]
 
 
 def deleted_since(connection: Connection, collection: int, generation: int) -> Integers:
-    recent = select(deletions.c.image).where(
-        deletions.c.collection == collection, deletions.c.generation > generation
-    )
-    return np.array(connection.execute(recent).scalars().all(), np.int64)
+    keys = connection.execute(_DELETED_SINCE, {"within": collection, "since": generation}).scalars().all()
+    return np.array(keys, np.int64)
 
 
 def deleted_rows(connection: Connection, collection: int, after_key: int, last_key: int) -> int:
@@ -79,11 +83,18 @@ def replace_segments(
         & quantisers.c.key.not_in(in_use)
     )
     connection.execute(delete(quantisers).where(retired))
-    advance_generation(connection)
+    advance_generation(connection, collection)
+
+
+@contextmanager
+def building(catalog: Catalog) -> Iterator[None]:
+    """Be the one process that may change the store's segments."""
+    with catalog.explained(), in_turn(catalog.folder / "segments.lock"):
+        yield
 
 
 def remove_unnamed_files(catalog: Catalog) -> None:
-    """Only the indexer may call this, and not while it writes a segment.
+    """Only for the holder of `building`, and not while it writes a segment.
 
     A reader that has mapped such a file keeps its content; one that has yet to, reads the catalog instead.
     """

@@ -1,9 +1,12 @@
 """The segments, deletions and fresh rows that one query sees, kept in step with the catalog."""
 
+import heapq
 import logging
 import threading
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,11 +15,11 @@ from sqlalchemy import Connection
 from shapeseek.shapes.arrays import Integers
 from shapeseek.store.batch import read_batch
 from shapeseek.store.catalog import Catalog, generation
-from shapeseek.store.collections import find_collection
+from shapeseek.store.collections import Collection, all_collections, find_collection
 from shapeseek.store.filters import Filter
 from shapeseek.store.images import last_image_key
 from shapeseek.store.parts import Part, RowKind
-from shapeseek.store.segment_files import DamagedSegmentError, map_segment
+from shapeseek.store.segment_files import DamagedSegmentError, file_stamp, map_segment
 from shapeseek.store.segments import Segment, deleted_since, load_quantiser, segment_path, segments_of
 
 if TYPE_CHECKING:
@@ -24,18 +27,20 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# Each refresh adds its new rows as a batch. Past this many, they are read again as one.
+# Each refresh adds its new rows as a batch, and each batch costs every search a little. So once there are
+# this many, the small ones at the end are read again as one.
 MOST_FRESH_BATCHES = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    generation: int = -1
-    sealed_key: int = -1
+    collection: Collection | None = None
     last_key: int = 0
     segments: dict[Segment, Part] = field(default_factory=dict)
     fresh: tuple[Part, ...] = ()
     quantisers: dict[int, "Quantiser"] = field(default_factory=dict)
+    stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
+    """Of the segments' files, when they were opened."""
 
     def filtered(self, condition: Filter | None) -> "Snapshot":
         """As if the images that fail the condition were deleted, so that no search needs to know of it."""
@@ -46,6 +51,13 @@ class Snapshot:
             segments={segment: part.filtered(condition) for segment, part in self.segments.items()},
             fresh=tuple(part.filtered(condition) for part in self.fresh),
         )
+
+    def ids_after(self, after_id: str, most: int) -> list[str]:
+        return list(islice(heapq.merge(*(part.ids_after(after_id, most) for part in self.parts)), most))
+
+    def is_intact(self) -> bool:
+        """Reading a mapped file that has been cut short would kill the process. A removed one is safe."""
+        return all(file_stamp(path) in (stamp, None) for path, stamp in self.stamps.items())
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -74,23 +86,45 @@ class Snapshots:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._latest: dict[str, Snapshot] = {}
+        self._latest: dict[str, tuple[int, Snapshot]] = {}
+        """By collection: a generation of the store, and the snapshot as of then."""
         self._refreshing = threading.Lock()
 
     def current(self, collection: str) -> Snapshot:
         wanted = self._catalog.latest_generation()
-        if (snapshot := self._latest.get(collection)) and snapshot.generation >= wanted:
+        seen, snapshot = self._latest.get(collection, _NOTHING)
+        if seen >= wanted and snapshot.is_intact():
             return snapshot
         with self._refreshing:
-            snapshot = self._latest.get(collection, Snapshot())
-            if snapshot.generation < wanted:
+            seen, snapshot = self._latest.get(collection, _NOTHING)
+            if not snapshot.is_intact():
+                seen, snapshot = _NOTHING
+            if seen < wanted:
                 with self._catalog.reading() as connection:
-                    snapshot = self._latest[collection] = self._refreshed(connection, collection, snapshot)
+                    seen = generation(connection)
+                    snapshot = self._refreshed(connection, find_collection(connection, collection), snapshot)
+                self._latest[collection] = seen, snapshot
             return snapshot
 
-    def _refreshed(self, connection: Connection, name: str, old: Snapshot) -> Snapshot:
-        now = generation(connection)
-        collection = find_collection(connection, name)
+    def follow(self) -> None:
+        """Take in every collection's changes before a query has to, and let go of deleted collections."""
+        with self._catalog.reading() as connection:
+            collections = all_collections(connection)
+        for name in set(self._latest) - {collection.name for collection in collections}:
+            self._latest.pop(name, None)
+        for collection in collections:
+            if self._latest.get(collection.name, _NOTHING)[1].collection != collection:
+                self.current(collection.name)
+
+    def _refreshed(self, connection: Connection, collection: Collection, old: Snapshot) -> Snapshot:
+        if old.collection == collection:
+            return old
+        before = old.collection
+        if before is None or before.key != collection.key:
+            old, before = (
+                Snapshot(),
+                Collection(collection.key, collection.name, sealed_key=-1, generation=-1),
+            )
         last_key = last_image_key(connection)
         segments = segments_of(connection, collection.key)
         quantisers = {
@@ -98,21 +132,24 @@ class Snapshots:
             for key in {segment.quantiser for segment in segments}
             if key is not None
         }
+        paths = (segment_path(self._catalog, segment.name) for segment in segments)
+        stamps = {path: old.stamps.get(path) or file_stamp(path) for path in paths}
         all_known = all(segment in old.segments for segment in segments)
-        deleted = deleted_since(connection, collection.key, old.generation if all_known else -1)
+        deleted = deleted_since(connection, collection.key, before.generation if all_known else -1)
         parts = {
             segment: part.without(deleted)
             for segment in segments
             if (part := old.segments.get(segment) or self._open(connection, segment, quantisers))
         }
 
-        extends = collection.sealed_key == old.sealed_key and len(old.fresh) < MOST_FRESH_BATCHES
-        fresh = [part.without(deleted) for part in old.fresh] if extends else []
-        if added := read_batch(
-            connection, collection.key, old.last_key if extends else collection.sealed_key, last_key
-        ):
+        fresh: list[Part] = []
+        read_to = collection.sealed_key
+        if collection.sealed_key == before.sealed_key:
+            fresh, read_to = _large_ones(old.fresh, old.last_key)
+        fresh = [part.without(deleted) for part in fresh]
+        if added := read_batch(connection, collection.key, read_to, last_key):
             fresh.append(Part.whole(added[0]))
-        return Snapshot(now, collection.sealed_key, last_key, parts, tuple(fresh), quantisers)
+        return Snapshot(collection, last_key, parts, tuple(fresh), quantisers, stamps)
 
     def _open(
         self, connection: Connection, segment: Segment, quantisers: dict[int, "Quantiser"]
@@ -125,3 +162,16 @@ class Snapshots:
             found = read_batch(connection, segment.collection, segment.after_key, segment.last_key)
             return Part.whole(found[0]) if found else None
         return Part.whole(batch, quantisers.get(segment.quantiser or 0))
+
+
+_NOTHING = -1, Snapshot()
+
+
+def _large_ones(fresh: tuple[Part, ...], last_key: int) -> tuple[list[Part], int]:
+    """The fresh batches to keep as they are, and the key after which to read."""
+    kept, dropped = list(fresh), 0
+    if len(kept) >= MOST_FRESH_BATCHES:
+        while len(kept) > MOST_FRESH_BATCHES - 2 or (kept and len(kept[-1].batch.keys) <= dropped):
+            keys = kept.pop().batch.keys
+            dropped, last_key = dropped + len(keys), int(keys.min()) - 1
+    return kept, last_key

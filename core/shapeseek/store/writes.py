@@ -1,7 +1,8 @@
 """The durable queue between whoever asks for a change and the indexer, which makes it."""
 
+import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
@@ -9,16 +10,26 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.shapes.description import ReadAs
-from shapeseek.store.schema import writes
+from shapeseek.store.catalog import Catalog
+from shapeseek.store.schema import store, writes
 
-OUTCOME_DAYS = 7
+FAILURE_DAYS = 7
+# Older successes are known only by not being failures, so that a busy store does not grow.
+WRITES_LISTED = 50_000
 
 
 class Action(StrEnum):
     UPSERT = auto()
     DELETE = auto()
+    MERGE_METADATA = auto()
+    REPLACE_METADATA = auto()
+    CREATE_COLLECTION = auto()
+    DELETE_COLLECTION = auto()
     SYNC = auto()
     """A folder that one `shapeseek index` hands to the running indexer. The API cannot ask for it."""
+
+
+API_ACTIONS = tuple(action for action in Action if action is not Action.SYNC)
 
 
 class State(StrEnum):
@@ -39,6 +50,14 @@ class Write:
     refusal: ShapeseekError | None = None
     """Why it fails at once. It still gets a key, so that every item has an outcome to look up."""
 
+    @property
+    def content(self) -> bytes:
+        return self.picture or self.polygon or b""
+
+    @property
+    def size(self) -> int:
+        return len(self.content) + len(self.details or "")
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -49,16 +68,51 @@ class Outcome:
     details: str | None = None
 
 
+@dataclass(frozen=True)
+class Backlog:
+    writes: int
+    bytes: int
+
+
 def _result(error: ShapeseekError | None, otherwise: State) -> dict[str, str | None]:
     if error:
         return {"state": State.FAILED, "reason": error.reason, "message": error.message}
     return {"state": otherwise, "reason": None, "message": None}
 
 
-def enqueue(connection: Connection, new: Sequence[Write]) -> list[int]:
-    """Queue writes in order, and return their keys."""
+def fingerprint(request_id: str, new: Sequence[Write]) -> bytes:
+    """Covers the content too, so that an id which is used again by mistake drops no write."""
+    digest = hashlib.sha256(request_id.encode())
+    for write in new:
+        fields = (write.collection, write.action, write.target, write.details, write.read_as, write.size)
+        digest.update(repr(fields).encode())
+        digest.update(write.content)
+    return digest.digest()[:16]
+
+
+_BY_REQUEST = select(writes.c.key).where(writes.c.request == bindparam("request"))
+
+
+def first_key_of(connection: Connection, request: bytes) -> int | None:
+    return connection.execute(_BY_REQUEST, {"request": request}).scalar()
+
+
+_INSERT = insert(writes)
+_LAST_KEY = select(func.max(writes.c.key))
+_TALLY = update(store).values(
+    pending_writes=store.c.pending_writes + bindparam("writes"),
+    pending_bytes=store.c.pending_bytes + bindparam("bytes"),
+)
+
+
+def enqueue(connection: Connection, new: Sequence[Write], request: bytes | None = None) -> range:
+    """Queue writes in order, and return their keys, which are consecutive."""
+    if not new:
+        return range(0)
+    first = (connection.execute(_LAST_KEY).scalar() or 0) + 1
     rows = [
         {
+            "key": key,
             "collection_name": write.collection,
             "action": write.action,
             "target": write.target,
@@ -67,26 +121,27 @@ def enqueue(connection: Connection, new: Sequence[Write]) -> list[int]:
             "read_as": write.read_as,
             "picture": write.picture,
             "polygon": write.polygon,
+            "request": request if key == first else None,
             **_result(write.refusal, State.PENDING),
         }
-        for write in new
+        for key, write in enumerate(new, first)
     ]
-    if not rows:
-        return []
-    return list(
-        connection.execute(
-            insert(writes).returning(writes.c.key, sort_by_parameter_order=True), rows
-        ).scalars()
-    )
+    connection.execute(_INSERT, rows)
+    sizes = [write.size for write in new if not write.refusal]
+    connection.execute(_TALLY, {"writes": len(sizes), "bytes": sum(sizes)})
+    return range(first, first + len(new))
+
+
+_PENDING = select(writes).where(writes.c.state == State.PENDING).order_by(writes.c.key)
+_HEAD = _PENDING.where(writes.c.action.in_(bindparam("actions"))).limit(bindparam("most"))
 
 
 def oldest_pending(
     connection: Connection, most: int, most_bytes: int, actions: Sequence[Action]
 ) -> dict[int, Write]:
     """The head of the queue by key, cut short once it holds `most_bytes` of content."""
-    waiting = select(writes).where(writes.c.state == State.PENDING, writes.c.action.in_(actions))
     head: dict[int, Write] = {}
-    with connection.execute(waiting.order_by(writes.c.key).limit(most)) as rows:
+    with connection.execute(_HEAD, {"actions": actions, "most": most}) as rows:
         for row in rows:
             head[row.key] = Write(
                 row.collection_name,
@@ -97,57 +152,81 @@ def oldest_pending(
                 row.polygon,
                 ReadAs(row.read_as),
             )
-            most_bytes -= len(row.picture or row.polygon or b"")
-            if most_bytes <= 0:
+            if (most_bytes := most_bytes - head[row.key].size) <= 0:
                 break
     return head
 
 
+_FINISH = update(writes).where(writes.c.key == bindparam("write")).values(picture=None, polygon=None)
+
+
 def finish(
-    connection: Connection, errors: dict[int, ShapeseekError | None], details: str | None = None
+    connection: Connection,
+    done: Mapping[int, Write],
+    errors: Mapping[int, ShapeseekError],
+    details: str | None = None,
 ) -> None:
     """Record each write's outcome and let go of its content."""
-    done = (
-        update(writes)
-        .where(writes.c.key == bindparam("write"))
-        .values(picture=None, polygon=None, details=details)
-    )
     connection.execute(
-        done, [{"write": key, **_result(error, State.APPLIED)} for key, error in errors.items()]
+        _FINISH,
+        [{"write": key, "details": details, **_result(errors.get(key), State.APPLIED)} for key in done],
     )
+    connection.execute(_TALLY, {"writes": -len(done), "bytes": -sum(write.size for write in done.values())})
+
+
+_OUTCOMES = select(*writes.c["key", "target", "state", "reason", "message", "details"]).where(
+    writes.c.key.in_(bindparam("keys"))
+)
 
 
 def outcomes(connection: Connection, keys: Sequence[int]) -> list[Outcome]:
-    columns = writes.c["key", "target", "state", "reason", "message", "details"]
     found = {
         key: Outcome(key, target, State(state), reason and ShapeseekError(Reason(reason), message), details)
-        for key, target, state, reason, message, details in connection.execute(
-            select(*columns).where(writes.c.key.in_(keys))
-        )
+        for key, target, state, reason, message, details in connection.execute(_OUTCOMES, {"keys": [*keys]})
     }
-    for key in keys:
-        if key not in found:
-            message = f"There is no write {key}. Outcomes are kept for {OUTCOME_DAYS} days."
-            raise ShapeseekError(Reason.WRITE_NOT_FOUND, message)
+    if unlisted := set(keys) - found.keys():
+        forgotten = connection.execute(select(store.c.forgotten_write)).scalar_one()
+        last = connection.execute(_LAST_KEY).scalar() or 0
+        for key in unlisted:
+            if not forgotten < key <= last:
+                message = f"There is no write {key}. Outcomes are kept for {FAILURE_DAYS} days."
+                raise ShapeseekError(Reason.WRITE_NOT_FOUND, message)
+            found[key] = Outcome(key, "", State.APPLIED)
     return [found[key] for key in keys]
 
 
-def any_pending(connection: Connection) -> bool:
-    return connection.execute(_ANY_PENDING).first() is not None
+def backlog(catalog: Catalog) -> Backlog:
+    return Backlog(*catalog.glance("SELECT pending_writes, pending_bytes FROM store")[0])
 
 
-_ANY_PENDING = select(writes.c.key).where(writes.c.state == State.PENDING).limit(1)
+def first_pending(catalog: Catalog) -> tuple[int, float] | None:
+    """The key and the time of the oldest write of the API that waits. All before it have an outcome."""
+    rows = catalog.glance(
+        "SELECT key, queued_at FROM writes WHERE state = 'pending' AND action != 'sync' ORDER BY key LIMIT 1"
+    )
+    return rows[0] if rows else None
+
+
+def lag_seconds(catalog: Catalog) -> float:
+    first = first_pending(catalog)
+    return max(time.time() - first[1], 0) if first else 0
 
 
 def any_pending_for(connection: Connection, collection: str) -> bool:
-    return connection.execute(_ANY_PENDING.where(writes.c.collection_name == collection)).first() is not None
-
-
-def count_pending(connection: Connection, keys: Sequence[int] | None = None) -> int:
-    waiting = select(func.count()).where(writes.c.state == State.PENDING)
-    return connection.execute(waiting if keys is None else waiting.where(writes.c.key.in_(keys))).scalar_one()
+    waiting = select(writes.c.key).where(
+        writes.c.state == State.PENDING, writes.c.collection_name == collection
+    )
+    return connection.execute(waiting.limit(1)).first() is not None
 
 
 def forget_old_outcomes(connection: Connection) -> None:
-    old = writes.c.queued_at < time.time() - OUTCOME_DAYS * 86_400
-    connection.execute(delete(writes).where(old, writes.c.state != State.PENDING))
+    """The newest writes always stay, since the next key follows from them."""
+    old = writes.c.key <= (connection.execute(_LAST_KEY).scalar() or 0) - WRITES_LISTED
+    applied = (writes.c.state == State.APPLIED) & (writes.c.action != Action.SYNC)
+    connection.execute(delete(writes).where(old, applied))
+    expired = writes.c.state.in_([State.FAILED, State.APPLIED]) & (
+        writes.c.queued_at < time.time() - FAILURE_DAYS * 86_400
+    )
+    if keys := connection.execute(delete(writes).where(old, expired).returning(writes.c.key)).scalars().all():
+        behind = store.c.forgotten_write < max(keys)
+        connection.execute(update(store).where(behind).values(forgotten_write=max(keys)))

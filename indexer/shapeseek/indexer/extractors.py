@@ -1,37 +1,34 @@
 """A pool of worker processes that survives any one image."""
 
-import multiprocessing
-import os
-import signal
-import sys
-import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.indexer.jobs import Job, Result, outline_count
+from shapeseek.indexer.processes import CONTEXT, prepare_child, starting, wait_for_starts
 
-# Enough to hide the cost of a hand-over, and few enough that a queued write never waits long behind them.
+# Enough to hide the cost of a hand-over.
 JOBS_A_TASK = 16
 TASKS_A_WORKER = 3
 # Masks of thousands of cells go one to a task, or the results under way would fill the memory.
 OUTLINES_A_TASK = 1_000
+MEANWHILE_SECONDS = 0.01
 
 
 class Extractors:
     """Starts its processes at the first job, so that a rescan with no change costs none."""
 
-    def __init__(self, workers: int) -> None:
-        self._workers = workers
+    def __init__(self, workers: int, niceness: int = 0) -> None:
+        self._workers, self._niceness = workers, niceness
         self._pool: ProcessPoolExecutor | None = None
-        # Processes start from this thread, where no interrupt can leave one half started.
-        self._starter = ThreadPoolExecutor(1)
 
-    def run(self, jobs: Iterable[Job], count: int) -> Iterator[Result]:
-        """The results of `count` jobs, in order."""
+    def run(
+        self, jobs: Iterable[Job], count: int, meanwhile: Callable[[], None] = lambda: None
+    ) -> Iterator[Result]:
+        """The results of `count` jobs, in order. `meanwhile` is called often until they are all in."""
         waiting = iter(jobs)
         size, largest = 1, min(JOBS_A_TASK, count // self._workers or 1)
         running: deque[tuple[list[Job], Future[list[Result]]]] = deque()
@@ -41,6 +38,9 @@ class Extractors:
             if not running:
                 return
             task, future = running.popleft()
+            meanwhile()
+            while not wait([future], MEANWHILE_SECONDS).done:
+                meanwhile()
             try:
                 results = future.result()
                 size = 1 if sum(map(outline_count, results)) > OUTLINES_A_TASK else min(2 * size, largest)
@@ -56,7 +56,7 @@ class Extractors:
         self._submit([]).result()
 
     def close(self) -> None:
-        self._starter.shutdown()
+        wait_for_starts()
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
@@ -70,7 +70,7 @@ class Extractors:
             )
 
     def _submit(self, jobs: list[Job]) -> Future[list[Result]]:
-        return self._starter.submit(self._submit_to_live_pool, jobs).result()
+        return starting(lambda: self._submit_to_live_pool(jobs))
 
     def _submit_to_live_pool(self, jobs: list[Job]) -> Future[list[Result]]:
         if self._pool:
@@ -78,23 +78,8 @@ class Extractors:
                 return self._pool.submit(_extract_all, jobs)
             except BrokenProcessPool:
                 self._pool.shutdown()
-        # Never a plain fork: this process has threads, and FAISS hangs in a forked child.
-        context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-        context.set_forkserver_preload(["__main__", __name__, "shapeseek.indexer.worker"])
-        self._pool = ProcessPoolExecutor(self._workers, context, _prepare_worker)
-        # New processes inherit this, which leaves Ctrl-C to the indexer.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        self._pool = ProcessPoolExecutor(self._workers, CONTEXT, prepare_child, (self._niceness,))
         return self._pool.submit(_extract_all, jobs)
-
-
-def _prepare_worker() -> None:
-    threading.Thread(target=_exit_with_indexer, daemon=True).start()
-
-
-def _exit_with_indexer() -> None:
-    if indexer := multiprocessing.parent_process():
-        indexer.join()
-        os._exit(1)
 
 
 def _extract_all(jobs: list[Job]) -> list[Result]:

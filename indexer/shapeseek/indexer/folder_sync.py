@@ -1,192 +1,291 @@
-"""Bring the store in step with one folder."""
+"""Bring the store in step with one folder, or with the parts of it that have changed."""
 
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePath, PurePosixPath
+
+from sqlalchemy import Connection
 
 from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.indexer import renames
 from shapeseek.indexer.extractors import Extractors
-from shapeseek.indexer.jobs import Job, Result
-from shapeseek.indexer.walking import Listing, printable, walk
-from shapeseek.shapes.description import ReadAs
+from shapeseek.indexer.folders import Folder, Summary
+from shapeseek.indexer.jobs import IMAGES_A_COMMIT, OUTLINES_A_COMMIT, Job, Result, outline_count
+from shapeseek.indexer.sidecars import Sidecar
+from shapeseek.indexer.walking import EVERYTHING, Listing, id_of, size_and_time, walk
 from shapeseek.store import folder_files, images
 from shapeseek.store.catalog import Catalog
-from shapeseek.store.collections import (
-    DEFAULT_COLLECTION,
-    checked_name,
-    ensure_collection,
-    ensure_source,
-    set_read_as,
-)
+from shapeseek.store.collections import drop_source, still_exists
 from shapeseek.store.folder_files import Rejection
+from shapeseek.store.image_changes import NewImage, put_images, remove_images, revise_images
+from shapeseek.store.metadata import EMPTY
+from shapeseek.store.originals import digest_of, file_of, printable, read_file
 
-# A commit waits for the disk, so each takes many files; but no more than an interruption should lose.
-FILES_A_COMMIT = 500
+# No more than an interruption should lose.
 SECONDS_A_COMMIT = 1.0
 # These may pass with no change to the file, and say nothing against what is stored for it.
 PASSING = (Reason.UNREADABLE_FILE, Reason.EXTRACTION_FAILED, Reason.ID_TAKEN, Reason.UNSUPPORTED_IMAGE)
+SIDECAR_ID = "metadata file"
 
 Progress = Callable[[str, int, int], None]
 """Told the step's name, how much of it is done, and its total (0 if unknown)."""
 
 
 @dataclass(frozen=True)
-class Folder:
-    path: str
-    collection: str = DEFAULT_COLLECTION
-    name: str | None = None
-    allow_empty: bool = False
-    read_as: str | None = None
-    """None keeps what the folder was last given."""
+class Workshop:
+    """What a sync needs of its indexer."""
 
-    def checked(self) -> tuple[Path, str]:
-        """The resolved path, and the name that starts its ids."""
-        checked_name(self.collection)
-        path = Path(self.path).resolve()
-        if not path.is_dir():
-            problem = "is not a folder" if path.exists() else "does not exist"
-            raise ShapeseekError(Reason.FOLDER_NOT_FOUND, f"{printable(self.path)} {problem}.")
-        typed = Path(self.path).absolute().name
-        name = printable((path.name if typed == ".." else typed) if self.name is None else self.name)
-        if not name or "/" in name:
-            raise ShapeseekError(
-                Reason.INVALID_ARGUMENT, "Give the folder a --name that is not empty and has no '/'."
-            )
-        return path, name
-
-
-@dataclass
-class Summary:
-    name: str
-    added: int = 0
-    updated: int = 0
-    removed: int = 0
-    unchanged: int = 0
-    skipped: int = 0
-    """Files that are not named as images."""
-    failures: list[dict[str, str]] = field(default_factory=list)
-    """Each has an id, a reason and a message."""
+    catalog: Catalog
+    extractors_for: Callable[[int], Extractors]
+    progress: Progress
+    meanwhile: Callable[[], None]
+    """Called often, outside any transaction, so that the API's writes do not wait for a long sync."""
 
 
 class FolderSync:
-    def __init__(self, catalog: Catalog, folder: Folder) -> None:
-        self._catalog, self._folder = catalog, folder
-        path, name = folder.checked()
-        with catalog.writing() as connection:
-            self._collection = ensure_collection(connection, folder.collection)
-            self._source = ensure_source(connection, self._collection, path, name, folder.name is not None)
-            if folder.read_as:
-                self._source = set_read_as(connection, self._source, ReadAs(folder.read_as))
-            self._stamps = folder_files.indexed_stamps(connection, self._source.key)
-            self._rejected_before = folder_files.rejections_of(connection, self._source.key)
-        self._rejected: list[Rejection] = []
-        self._summary = Summary(self._source.name)
-
-    def run(
-        self, extractors: Extractors, progress: Progress, between_commits: Callable[[], object]
-    ) -> Summary:
-        listing = walk(self._source.path, self._source.name, self._source.read_as)
-        self._summary.skipped = listing.others
-        self._remove_missing(listing)
-        changed = self._changed(listing)
-        results = extractors.run(self._jobs(changed, listing), len(changed))
-        uncommitted: list[tuple[str, str, Result]] = []
-        committed_at = time.monotonic()
-        for done, image_id in enumerate(changed):
-            progress(self._source.name, done, len(changed))
-            uncommitted.append((image_id, listing.files[image_id][1], next(results)))
-            if len(uncommitted) >= FILES_A_COMMIT or time.monotonic() > committed_at + SECONDS_A_COMMIT:
-                self._commit(uncommitted)
-                between_commits()
-                uncommitted, committed_at = [], time.monotonic()
-        self._commit(uncommitted)
-        progress(self._source.name, len(changed), len(changed))
+    def __init__(self, workshop: Workshop, folder: Folder) -> None:
+        self._workshop, self._catalog, self._folder = workshop, workshop.catalog, folder
         with self._catalog.writing() as connection:
-            folder_files.replace_rejections(connection, self._source.key, self._rejected)
-        self._summary.failures = [
-            {"id": rejection.id, "reason": rejection.error.reason, "message": rejection.error.message}
-            for rejection in sorted(self._rejected, key=lambda rejection: rejection.id)
-        ]
-        return self._summary
+            known = folder.known(connection)
+            if folder.forget and not known:
+                message = f"{printable(folder.path)} is not indexed in the collection {folder.collection!r}."
+                raise ShapeseekError(Reason.FOLDER_NOT_FOUND, message)
+            self._collection, self.source = known if known and folder.forget else folder.ensure(connection)
+        self._is_new = known is None
+        self._sidecar = Sidecar(self._catalog, self.source, workshop.meanwhile)
+        self._rejected: list[Rejection] = []
+        self.summary = Summary(self.source.name)
+        self.unsettled: set[PurePath] = set()
+        """Bad files that may still be being written, to be looked at again."""
 
-    def _remove_missing(self, listing: Listing) -> None:
+    def forget(self) -> None:
+        with self._catalog.reading() as connection:
+            stored = folder_files.indexed_stamps(connection, self.source.key, [self.source.name])
+        self._remove(list(stored))
+        with self._writing() as connection:
+            drop_source(connection, self.source.key)
+
+    def run(self, scopes: Collection[PurePath], patience: float) -> None:
+        """A file counts as bad only once it has been still for `patience` seconds."""
+        scopes, self._is_new = EVERYTHING if self._is_new else scopes, False
+        scope_ids = [id_of(self.source, scope) for scope in scopes]
+        with self._catalog.reading() as connection:
+            stamps = folder_files.indexed_stamps(connection, self.source.key, scope_ids)
+            rejected = folder_files.rejections_of(connection, self.source.key, [*scope_ids, SIDECAR_ID])
+        listing = walk(self.source, scopes, self._attend)
+        self._rejected, self.unsettled = [], set()
+        self.summary.skipped += listing.others
+        missing = self._missing(stamps, listing)
+        changed = self._changed(stamps, rejected, listing)
+        changed, gone = self._follow_renames(changed, missing, stamps)
+        self._remove(gone)
+        self._extract(changed, patience)
+        self._apply_sidecar()
+        with self._writing() as connection:
+            folder_files.replace_rejections(connection, self.source.key, rejected, self._rejected)
+        failures = {failure["id"]: failure for failure in self.summary.failures} | {
+            one.id: {"id": one.id, "reason": one.error.reason, "message": one.error.message}
+            for one in self._rejected
+        }
+        self.summary.failures = [failures[image_id] for image_id in sorted(failures)]
+
+    def _attend(self, _: Listing) -> bool:
+        self._workshop.meanwhile()
+        return True
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        self._workshop.meanwhile()
+        with self._catalog.writing() as connection:
+            if not still_exists(connection, self._collection):
+                message = (
+                    f"The collection {self._folder.collection!r} was deleted while it was being indexed."
+                )
+                raise ShapeseekError(Reason.COLLECTION_NOT_FOUND, message)
+            yield connection
+
+    def _path(self, image_id: str) -> Path:
+        return file_of(self.source.path, image_id)
+
+    def _missing(self, stamps: dict[str, str | None], listing: Listing) -> list[str]:
         for entry_id, cause in listing.unreadable.items():
             self._rejected.append(
                 Rejection(entry_id, ShapeseekError(Reason.UNREADABLE_FILE, f"It cannot be read: {cause}."))
             )
-        missing = [
-            image_id
-            for image_id in self._stamps.keys() - listing.files.keys()
-            if listing.unreadable.keys().isdisjoint([image_id, *map(str, PurePosixPath(image_id).parents)])
-        ]
-        if missing and not listing.files and not self._folder.allow_empty:
+        missing = [image_id for image_id in stamps if image_id not in listing.stamps]
+        if unreadable := listing.unreadable.keys():
+            missing = [
+                one for one in missing if unreadable.isdisjoint([one, *map(str, PurePosixPath(one).parents)])
+            ]
+        if (
+            missing
+            and not self._folder.allow_empty
+            and not walk(self.source, EVERYTHING, lambda found: not found.stamps).stamps
+        ):
             raise ShapeseekError(
                 Reason.FOLDER_EMPTY,
-                f"{printable(self._folder.path)} had {len(missing):,} images and now has none. "
+                f"{printable(self._folder.path)} had images and now has none. "
                 "In case it is just not mounted, nothing was removed; --allow-empty removes them.",
             )
-        with self._catalog.writing() as connection:
-            self._summary.removed = images.remove_images(connection, self._collection, missing)
+        return missing
 
-    def _changed(self, listing: Listing) -> list[str]:
-        changed = []
-        for image_id, (_, stamp) in listing.files.items():
-            if self._stamps.get(image_id) == stamp:
-                self._summary.unchanged += 1
-            elif (rejection := self._rejected_before.get(image_id)) and rejection.file_stamp == stamp:
+    def _changed(
+        self, stamps: dict[str, str | None], rejected: dict[str, Rejection], listing: Listing
+    ) -> dict[str, str]:
+        changed = {
+            image_id: stamp for image_id, stamp in listing.stamps.items() if stamps.get(image_id) != stamp
+        }
+        self.summary.unchanged += len(listing.stamps) - len(changed)
+        for rejection in rejected.values():
+            if rejection.file_stamp and changed.get(rejection.id) == rejection.file_stamp:
+                del changed[rejection.id]
                 self._rejected.append(rejection)
-            else:
-                changed.append(image_id)
-        return sorted(changed)
+        return changed
 
-    def _jobs(self, changed: list[str], listing: Listing) -> Iterator[Job]:
-        for start in range(0, len(changed), FILES_A_COMMIT):
-            ids = changed[start : start + FILES_A_COMMIT]
-            with self._catalog.reading() as connection:
-                digests = folder_files.current_digests(
-                    connection, self._collection, [i for i in ids if i in self._stamps]
-                )
-            yield from (
-                Job(
-                    listing.files[image_id][0],
-                    read_as=self._source.read_as,
-                    known_digest=digests.get(image_id),
-                )
-                for image_id in ids
-            )
+    def _follow_renames(
+        self, changed: dict[str, str], missing: list[str], stamps: dict[str, str | None]
+    ) -> tuple[dict[str, str], list[str]]:
+        """Deal with files whose content is already stored. Returns the other changed and missing ones."""
+        leaving = {image_id: stamp for image_id in [*missing, *changed] if (stamp := stamps.get(image_id))}
+        sizes = {size_and_time(stamp)[0] for stamp in leaving.values()}
+        digests = {}
+        for image_id, stamp in changed.items():
+            if size_and_time(stamp)[0] in sizes:
+                self._workshop.meanwhile()
+                with suppress(ShapeseekError):  # Extraction will report it.
+                    digests[image_id] = digest_of(read_file(self._path(image_id)), self.source.read_as)
+        if not digests:
+            return changed, missing
+        with self._catalog.reading() as connection:
+            stored = images.records(connection, self._collection, [*{*leaving, *digests}])
+        touched = {
+            one for one in digests if one in leaving and one in stored and stored[one].digest == digests[one]
+        }
+        uploads = {image_id for image_id, record in stored.items() if record.source is None}
+        moves = renames.pair_up(
+            [
+                renames.File(one, stored[one].digest, leaving[one])
+                for one in leaving.keys() & stored.keys() - touched
+            ],
+            [renames.File(one, digests[one], changed[one]) for one in digests.keys() - touched - uploads],
+        )
+        for some in _commits(list(touched)):
+            with self._writing() as connection:
+                folder_files.restamp(connection, self._collection, {one: changed[one] for one in some})
+        for some_moves in renames.in_commits(moves):
+            self._rename(some_moves, changed)
+        self.summary.unchanged += len(touched)
+        self.summary.renamed += len(moves)
+        settled = touched | set(moves.values())
+        return (
+            {image_id: stamp for image_id, stamp in changed.items() if image_id not in settled},
+            [image_id for image_id in missing if image_id not in moves],
+        )
 
-    def _commit(self, results: list[tuple[str, str, Result]]) -> None:
-        new, touched, spoilt = [], {}, []
-        with self._catalog.writing() as connection:
-            owners = images.sources_by_id(
-                connection, self._collection, [image_id for image_id, _, _ in results]
-            )
-            for image_id, stamp, result in results:
-                if image_id in owners and owners[image_id] is None:
+    def _rename(self, moves: dict[str, str], stamps: dict[str, str]) -> None:
+        self._sidecar.load()
+        with self._writing() as connection:
+            stored = images.records(connection, self._collection, [*moves, *moves.values()])
+            changes = {}
+            for old, new in moves.items():
+                # An editor saves under a passing name, and then renames that over the file.
+                saved_over = stored[old].metadata == EMPTY and new in stored and new not in moves
+                giver = stored[new if saved_over else old]
+                text, row = self._sidecar.applied(new, giver.metadata, giver.listed_metadata)
+                changes[old] = {
+                    "id": new,
+                    "file_stamp": stamps[new],
+                    "metadata": text,
+                    "listed_metadata": row,
+                }
+            revise_images(connection, self._collection, changes)
+
+    def _remove(self, ids: list[str]) -> None:
+        for some in _commits(ids):
+            with self._writing() as connection:
+                leaving = images.records(connection, self._collection, some).values()
+                folder_files.keep_metadata(connection, self.source.key, leaving, spoilt=False)
+                self.summary.removed += remove_images(connection, self._collection, some)
+
+    def _extract(self, changed: dict[str, str], patience: float) -> None:
+        ids, workshop = sorted(changed), self._workshop
+        jobs = (Job(self._path(image_id), read_as=self.source.read_as) for image_id in ids)
+        results = workshop.extractors_for(len(ids)).run(jobs, len(ids), workshop.meanwhile)
+        uncommitted: dict[str, Result] = {}
+        outlines, commit_at = 0, time.monotonic() + SECONDS_A_COMMIT
+        for done, image_id in enumerate(ids):
+            workshop.progress(self.source.name, done, len(ids))
+            result = next(results)
+            if isinstance(result, ShapeseekError) and _changed_lately(self._path(image_id), patience):
+                self.unsettled.add(self._path(image_id).relative_to(self.source.path))
+                continue
+            uncommitted[image_id] = result
+            outlines += outline_count(result)
+            if (
+                len(uncommitted) >= IMAGES_A_COMMIT
+                or outlines > OUTLINES_A_COMMIT
+                or time.monotonic() > commit_at
+            ):
+                self._commit(uncommitted, changed)
+                uncommitted, outlines, commit_at = {}, 0, time.monotonic() + SECONDS_A_COMMIT
+        if uncommitted:
+            self._commit(uncommitted, changed)
+        workshop.progress(self.source.name, len(ids), len(ids))
+
+    def _commit(self, results: dict[str, Result], stamps: dict[str, str]) -> None:
+        self._sidecar.load()
+        good, spoilt, source = {}, [], self.source
+        with self._writing() as connection:
+            stored = images.records(connection, self._collection, list(results))
+            for image_id, result in results.items():
+                if image_id in stored and stored[image_id].source is None:
                     message = "An uploaded image has this id. Delete it, or give the folder another --name."
                     result = ShapeseekError(Reason.ID_TAKEN, message)
-                if isinstance(result, ShapeseekError):
-                    lasting = result.reason not in PASSING
-                    self._rejected.append(Rejection(image_id, result, stamp if lasting else None))
-                    spoilt += [image_id] if lasting else []
-                elif result.description is None:
-                    touched[image_id] = stamp
-                else:
-                    new.append(
-                        images.NewImage(
-                            image_id,
-                            result.description,
-                            result.digest,
-                            source=self._source.key,
-                            file_stamp=stamp,
-                            read_as=self._source.read_as,
-                        )
+                if not isinstance(result, ShapeseekError):
+                    good[image_id] = result
+                    continue
+                lasting = result.reason not in PASSING
+                self._rejected.append(Rejection(image_id, result, stamps[image_id] if lasting else None))
+                spoilt += [stored[image_id]] if lasting and image_id in stored else []
+            arrived = {image_id: result.digest for image_id, result in good.items() if image_id not in stored}
+            earlier = folder_files.reclaim_metadata(connection, source.key, arrived)
+            earlier |= {one.id: (one.metadata, one.listed_metadata) for one in stored.values()}
+            new = []
+            for image_id, result in good.items():
+                text, row = self._sidecar.applied(image_id, *earlier.get(image_id, (EMPTY, EMPTY)))
+                new.append(
+                    NewImage(
+                        image_id,
+                        result.description,
+                        result.digest,
+                        text,
+                        source.key,
+                        stamps[image_id],
+                        read_as=source.read_as,
+                        listed_metadata=row,
                     )
-            images.put_images(connection, self._collection, new)
-            folder_files.restamp(connection, self._collection, touched)
-            self._summary.removed += images.remove_images(connection, self._collection, spoilt)
-        updated = sum(image.id in owners for image in new)
-        self._summary.updated += updated
-        self._summary.added += len(new) - updated
-        self._summary.unchanged += len(touched)
+                )
+            put_images(connection, self._collection, new)
+            folder_files.keep_metadata(connection, source.key, spoilt, spoilt=True)
+            self.summary.removed += remove_images(connection, self._collection, [one.id for one in spoilt])
+        self.summary.added += len(arrived)
+        self.summary.updated += len(good) - len(arrived)
+
+    def _apply_sidecar(self) -> None:
+        self.summary.metadata_changed += self._sidecar.apply_changes(self._collection, self._writing)
+        self.summary.notes = self._sidecar.notes
+        if self._sidecar.error:
+            self._rejected.append(Rejection(SIDECAR_ID, self._sidecar.error))
+
+
+def _commits(ids: list[str]) -> Iterator[Sequence[str]]:
+    return (ids[start : start + IMAGES_A_COMMIT] for start in range(0, len(ids), IMAGES_A_COMMIT))
+
+
+def _changed_lately(path: Path, seconds: float) -> bool:
+    try:
+        return abs(time.time() - path.stat().st_ctime) < seconds
+    except OSError as error:
+        return seconds > 0 and isinstance(error, FileNotFoundError)

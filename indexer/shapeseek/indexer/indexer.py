@@ -4,28 +4,41 @@ import json
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NoReturn
 
 from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.indexer.background_upkeep import BackgroundUpkeep
 from shapeseek.indexer.extractors import Extractors
-from shapeseek.indexer.folder_sync import Folder, FolderSync, Progress, Summary
+from shapeseek.indexer.folder_sync import FolderSync, Progress, Workshop
+from shapeseek.indexer.folders import Folder, Report, Summary
 from shapeseek.indexer.planning import Policy
+from shapeseek.indexer.processes import BACKGROUND_NICENESS
 from shapeseek.indexer.queued_writes import apply_next_writes
-from shapeseek.indexer.upkeep import RETRY_SECONDS, Upkeep
+from shapeseek.indexer.reextraction import redo_some
+from shapeseek.indexer.upkeep import Upkeep
+from shapeseek.indexer.walking import EVERYTHING
 from shapeseek.shapes.cores import usable_cores
-from shapeseek.store import writes
+from shapeseek.store import images, writes
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.lock import indexer_lock, running_indexer
 from shapeseek.store.writes import Action, State, Write
 
 log = logging.getLogger(__name__)
 
-IDLE_SECONDS = 0.02
-
-Report = Callable[[Folder, Summary | ShapeseekError], None]
+IDLE_SECONDS = 0.005
+RETRY_SECONDS = 2
+# Up to this many images at once are someone's wait, and are not made to yield to searches.
+PROMPT_IMAGES = 64
+PROMPT_WORKERS = 2
+# A folder of this many changes puts off merges and training until it is loaded.
+BULK_IMAGES = 2_000
+BULK_SECONDS = 5
+# A single run waits less than a watch for a bad file to be finished, and not for ever.
+PATIENCE_SECONDS = 1
+MOST_WAITS = 30
 
 
 def _quietly(*_: object) -> None:
@@ -33,74 +46,109 @@ def _quietly(*_: object) -> None:
 
 
 class Indexer:
-    def __init__(self, catalog: Catalog, extractors: Extractors, upkeep: Upkeep, progress: Progress) -> None:
-        self._catalog, self._extractors, self._upkeep, self._progress = catalog, extractors, upkeep, progress
+    def __init__(self, catalog: Catalog, workers: int, progress: Progress) -> None:
+        self._catalog, self._progress, self._policy = catalog, progress, Policy()
+        self._prompt = Extractors(min(workers, PROMPT_WORKERS))
+        self._bulk = Extractors(workers, BACKGROUND_NICENESS)
+        self._upkeep = BackgroundUpkeep(catalog.folder, self._policy)
+        self._workshop = Workshop(catalog, self._extractors_for, self._note_progress, self._attend_to_writes)
+        self._attend_at = 0.0
+
+    def close(self) -> None:
+        for helper in (self._upkeep, self._prompt, self._bulk):
+            helper.close()
+
+    def _extractors_for(self, jobs: int) -> Extractors:
+        return self._prompt if jobs <= PROMPT_IMAGES else self._bulk
+
+    def _note_progress(self, step: str, done: int, total: int) -> None:
+        if total >= BULK_IMAGES:
+            self._upkeep.expect_bulk(BULK_SECONDS if done < total else 0)
+            self._upkeep.keep_running()
+        self._progress(step, done, total)
+
+    def _attend_to_writes(self) -> None:
+        """In the midst of other work, which keeps half of the time."""
+        if (started := time.monotonic()) > self._attend_at:
+            if writes.first_pending(self._catalog):
+                apply_next_writes(self._catalog, self._extractors_for)
+            self._attend_at = max(2 * time.monotonic() - started, started + IDLE_SECONDS)
 
     def sync(self, folder: Folder) -> Summary | ShapeseekError:
         try:
-            return FolderSync(self._catalog, folder).run(
-                self._extractors, self._progress, self._between_commits
-            )
+            sync = FolderSync(self._workshop, folder)
+            if folder.forget:
+                sync.forget()
+                return sync.summary
+            sync.run(EVERYTHING, PATIENCE_SECONDS)
+            for waits_left in reversed(range(MOST_WAITS)):
+                if sync.unsettled:
+                    self._pause(PATIENCE_SECONDS)
+                    sync.run(sync.unsettled, PATIENCE_SECONDS if waits_left else 0)
+            return sync.summary
         except ShapeseekError as error:
             return error
-        finally:
-            self._upkeep.bulk_loading = False
 
-    def _between_commits(self) -> None:
-        self._upkeep.bulk_loading = True
-        apply_next_writes(self._catalog, self._extractors)
+    def _pause(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while time.monotonic() < until:
+            self._attend_to_writes()
+            time.sleep(IDLE_SECONDS)
 
     def work_on_queue(self) -> bool:
         """Do some of what is queued, and say whether there was any."""
+        if not writes.backlog(self._catalog).writes:
+            return False
+        apply_next_writes(self._catalog, self._extractors_for)
         with self._catalog.reading() as connection:
-            if not writes.any_pending(connection):
-                return False
             handed_over = writes.oldest_pending(connection, 1, 1, [Action.SYNC])
-        apply_next_writes(self._catalog, self._extractors)
         for key, write in handed_over.items():
             result = self.sync(Folder(**json.loads(write.details or "")))
             with self._catalog.writing() as connection:
                 if isinstance(result, Summary):
-                    writes.finish(connection, {key: None}, json.dumps(asdict(result)))
+                    writes.finish(connection, handed_over, {}, json.dumps(asdict(result)))
                 else:
-                    writes.finish(connection, {key: result})
+                    writes.finish(connection, handed_over, {key: result})
         return True
+
+    def redo_outdated(self) -> None:
+        with self._catalog.reading() as connection:
+            done, total = 0, images.count_outdated(connection)
+        while done < total and (more := redo_some(self._catalog, self._bulk, self._attend_to_writes)):
+            self._note_progress("Describing again", done := min(done + more, total), total)
 
     def catch_up(self) -> None:
         """Empty the queue, and build whatever segments are due."""
         while self.work_on_queue():
             pass
         self._progress("Building the index", 0, 0)
-        self._upkeep.settle()
+        self._upkeep.close()
+        upkeep = Upkeep(self._catalog, self._policy)
+        upkeep.settle()
+        upkeep.tidy()
         self._progress("Building the index", 1, 1)
 
     def serve(self, folders: Sequence[Folder], report: Report, ready: Callable[[], None]) -> NoReturn:
         """Sync the folders, then follow them and the queue until interrupted."""
-        from shapeseek.indexer.watching import Watcher  # Only a service needs it.
+        from shapeseek.indexer.following import Follower  # Only a service needs a watcher.
 
-        last: dict[Folder, object] = {}
-
-        def sync_and_report_news(folder: Folder) -> None:
-            result = self.sync(folder)
-            trouble = result.failures if isinstance(result, Summary) else result.message
-            if last.get(folder) != trouble or (
-                isinstance(result, Summary) and result.added + result.updated + result.removed
-            ):
-                report(folder, result)
-            last[folder] = trouble
-
-        watcher = Watcher(folders, self._catalog.folder)
-        with watcher.in_background():
-            self._extractors.warm_up()
-            for folder in folders:
-                sync_and_report_news(folder)
+        followers = [Follower(self._workshop, folder, report) for folder in folders]
+        with ExitStack() as watching:
+            self._prompt.warm_up()
+            self._upkeep.keep_running()
+            for follower in followers:
+                watching.enter_context(follower.watcher.in_background())
+                follower.sync(EVERYTHING, always_report=True)
             ready()
+            outdated = True
             while True:
                 try:
-                    for folder in watcher.changed():
-                        sync_and_report_news(folder)
-                    if not self.work_on_queue():
-                        time.sleep(IDLE_SECONDS)
+                    self._upkeep.keep_running()
+                    for follower in followers:
+                        follower.catch_up()
+                    busy = self.work_on_queue()
+                    outdated = outdated and redo_some(self._catalog, self._bulk, self._attend_to_writes) > 0
+                    time.sleep(0 if busy or outdated else IDLE_SECONDS)
                 except ShapeseekError as error:
                     log.error("%s Queued writes are kept, and will be tried again.", error)
                     time.sleep(RETRY_SECONDS)
@@ -111,11 +159,10 @@ def open_indexer(
     catalog: Catalog, workers: int | None = None, progress: Progress = _quietly
 ) -> Iterator[Indexer]:
     """Raises STORE_LOCKED if another process is the store's indexer."""
-    with indexer_lock(catalog.folder), ExitStack() as running:
-        extractors, upkeep = Extractors(workers or usable_cores()), Upkeep(catalog, Policy())
-        running.callback(extractors.close)
-        running.enter_context(upkeep.in_background())
-        yield Indexer(catalog, extractors, upkeep, progress)
+    with ExitStack() as stack:
+        with catalog.explained():
+            stack.enter_context(indexer_lock(catalog.folder))
+        yield stack.enter_context(closing(Indexer(catalog, workers or usable_cores(), progress)))
 
 
 def index_folders(
@@ -138,6 +185,8 @@ def index_folders(
             return
         for folder in folders:
             report(folder, indexer.sync(folder))
+        if folders:
+            indexer.redo_outdated()
         indexer.catch_up()
 
 
@@ -151,7 +200,7 @@ def _hand_over(catalog: Catalog, folder: Folder, workers: int | None) -> Summary
         if outcome.state is not State.PENDING:
             return outcome.error or Summary(**json.loads(outcome.details or ""))
         stand_in(catalog, workers)
-        time.sleep(5 * IDLE_SECONDS)
+        time.sleep(10 * IDLE_SECONDS)
 
 
 def stand_in(catalog: Catalog, workers: int | None = None) -> None:

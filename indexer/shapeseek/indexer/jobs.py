@@ -1,32 +1,35 @@
 """What the indexer asks of a worker process, and what comes back."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from shapeseek.errors import ShapeseekError
 from shapeseek.shapes.description import Description, ReadAs
 
+# A commit waits for the disk, so each takes many images; but no more than should be held in memory.
+IMAGES_A_COMMIT = 500
+OUTLINES_A_COMMIT = 100_000
+
 
 @dataclass(frozen=True)
 class Job:
-    """One of a file's path, an uploaded picture, or an uploaded polygon."""
+    """One of a file's path, an uploaded picture, an uploaded polygon, or what was kept of a lost original."""
 
-    path: str | None = None
+    path: Path | None = None
     picture: bytes | None = None
     polygon: bytes | None = None
+    kept: Description | None = None
     read_as: ReadAs = ReadAs.AUTO
-    known_digest: bytes | None = None
 
 
 @dataclass(frozen=True)
 class Extracted:
     digest: bytes
-    """Of the content and how it was read."""
-    description: Description | None
-    """None if the content still has its known digest."""
+    description: Description
 
 
 Result = Extracted | ShapeseekError
 
 
 def outline_count(result: Result) -> int:
-    return len(result.description.outlines) if isinstance(result, Extracted) and result.description else 0
+    return len(result.description.outlines) if isinstance(result, Extracted) else 0

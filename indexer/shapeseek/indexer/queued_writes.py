@@ -1,77 +1,153 @@
-"""Apply the API's queued upserts and deletes, in order."""
+"""Apply the API's queued writes, in order."""
 
-from itertools import groupby
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import groupby, takewhile
 
 from sqlalchemy import Connection
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.indexer.extractors import Extractors
-from shapeseek.indexer.jobs import Job, Result, outline_count
-from shapeseek.store import images, writes
+from shapeseek.indexer.jobs import IMAGES_A_COMMIT, OUTLINES_A_COMMIT, Job, Result, outline_count
+from shapeseek.shapes.description import EXTRACTOR_VERSION
+from shapeseek.store import images, metadata, writes
 from shapeseek.store.catalog import Catalog
-from shapeseek.store.collections import ensure_collection, sources_of
-from shapeseek.store.writes import Action, Write
+from shapeseek.store.collections import collection_named, drop_collection, ensure_collection, sources_of
+from shapeseek.store.image_changes import NewImage, put_images, remove_images, revise_images
+from shapeseek.store.images import Record
+from shapeseek.store.originals import digest_of
+from shapeseek.store.writes import API_ACTIONS, Action, Write
 
-WRITES_A_COMMIT = 500
 BYTES_A_COMMIT = 64 << 20
-OUTLINES_A_COMMIT = 100_000
+
+Version = NewImage | Record | None
+"""What an id stands for: a new description, the stored one with perhaps other metadata, or nothing."""
 
 
-def apply_next_writes(catalog: Catalog, extractors: Extractors) -> bool:
+def apply_next_writes(catalog: Catalog, extractors_for: Callable[[int], Extractors]) -> None:
     """Apply the head of the queue, if there is any. Changes and outcomes share one commit."""
     with catalog.reading() as connection:
-        head = writes.oldest_pending(
-            connection, WRITES_A_COMMIT, BYTES_A_COMMIT, [Action.UPSERT, Action.DELETE]
-        )
+        queued = writes.oldest_pending(connection, IMAGES_A_COMMIT, BYTES_A_COMMIT, API_ACTIONS)
+        head = dict(takewhile(lambda one: one[1].action is not Action.DELETE_COLLECTION, queued.items()))
+        jobs = dict(_jobs(connection, head))
     if not head:
-        return False
-    jobs = {
-        key: Job(picture=write.picture, polygon=write.polygon, read_as=write.read_as)
-        for key, write in head.items()
-        if write.action is Action.UPSERT
-    }
+        if queued:
+            _delete_collection(catalog, min(queued), queued[min(queued)])
+        return
     results, outlines = {}, 0
-    for key, result in zip(jobs, extractors.run(jobs.values(), len(jobs)), strict=True):
+    for key, result in zip(jobs, extractors_for(len(jobs)).run(jobs.values(), len(jobs)), strict=True):
         results[key] = result
         if (outlines := outlines + outline_count(result)) > OUTLINES_A_COMMIT:
             head = {earlier: write for earlier, write in head.items() if earlier <= key}
             break
     with catalog.writing() as connection:
-        for name, keys in groupby(head, lambda key: head[key].collection):
-            _apply(connection, ensure_collection(connection, name), {key: head[key] for key in keys}, results)
-    return True
+        for name, run in _by_collection(head):
+            _apply(connection, name, run, results)
 
 
-def _apply(
-    connection: Connection, collection: int, run: dict[int, Write], results: dict[int, Result]
-) -> None:
-    owners = images.sources_by_id(connection, collection, [write.target for write in run.values()])
+def _by_collection(head: dict[int, Write]) -> Iterator[tuple[str, dict[int, Write]]]:
+    """Collections do not bear on each other, so each one's writes may be taken together."""
+
+    def collection(key: int) -> str:
+        return head[key].collection
+
+    for name, keys in groupby(sorted(head, key=collection), collection):
+        yield name, {key: head[key] for key in keys}
+
+
+def _jobs(connection: Connection, head: dict[int, Write]) -> Iterator[tuple[int, Job]]:
+    """A job for each upsert, in order, unless its id already holds that content."""
+    upserts = {key: write for key, write in head.items() if write.action is Action.UPSERT}
+    stored = {
+        name: images.records(connection, collection.key, [write.target for write in run.values()])
+        for name, run in _by_collection(upserts)
+        if (collection := collection_named(connection, name))
+    }
+    for key, write in upserts.items():
+        record = stored.get(write.collection, {}).get(write.target)
+        if not (
+            record
+            and record.extractor_version == EXTRACTOR_VERSION
+            and record.digest == digest_of(write.content, write.read_as)
+        ):
+            yield key, Job(picture=write.picture, polygon=write.polygon, read_as=write.read_as)
+
+
+def _apply(connection: Connection, name: str, run: dict[int, Write], results: dict[int, Result]) -> None:
+    if any(write.action in (Action.UPSERT, Action.CREATE_COLLECTION) for write in run.values()):
+        collection = ensure_collection(connection, name)
+    else:
+        collection = found.key if (found := collection_named(connection, name)) else 0
+    stored = images.records(connection, collection, [write.target for write in run.values()])
     folders = {source.name for source in sources_of(connection, collection)}
-    errors: dict[int, ShapeseekError | None] = dict.fromkeys(run)
-    last_versions: dict[str, images.NewImage | None] = {}
+    versions: dict[str, Version] = dict(stored)
+    errors = {}
     for key, write in run.items():
-        folder, slash, _ = write.target.partition("/")
-        uploaded_earlier = write.target in owners and owners[write.target] is None
-        result = results.get(key)
-        if slash and folder in folders and not uploaded_earlier:
-            message = f"This id belongs to the indexed folder {folder!r}. Change the file there instead."
-            errors[key] = ShapeseekError(Reason.OWNED_BY_FOLDER, message)
-        elif isinstance(result, ShapeseekError):
-            errors[key] = result
-        elif result and result.description:
-            last_versions[write.target] = images.NewImage(
-                write.target,
-                result.description,
-                result.digest,
-                write.details or "{}",
-                picture=write.picture,
-                polygon=write.polygon,
-                read_as=write.read_as,
-            )
-        else:
-            last_versions[write.target] = None
-    images.remove_images(
-        connection, collection, [target for target, image in last_versions.items() if image is None]
+        record = stored.get(write.target)
+        try:
+            if write.action in (Action.MERGE_METADATA, Action.REPLACE_METADATA):
+                versions[write.target] = _with_metadata(versions.get(write.target), write)
+            elif write.action is not Action.CREATE_COLLECTION:
+                _refuse_folders_id(write.target, record, folders)
+                versions[write.target] = _replacement(write, results.get(key), record)
+        except ShapeseekError as error:
+            errors[key] = error
+    revised = {
+        image_id: {"metadata": version.metadata}
+        for image_id, version in versions.items()
+        if isinstance(version, Record) and version != stored[image_id]
+    }
+    remove_images(connection, collection, [image_id for image_id in stored if versions[image_id] is None])
+    revise_images(connection, collection, revised)
+    put_images(connection, collection, [one for one in versions.values() if isinstance(one, NewImage)])
+    writes.finish(connection, run, errors)
+
+
+def _refuse_folders_id(image_id: str, record: Record | None, folders: set[str]) -> None:
+    folder, slash, _ = image_id.partition("/")
+    uploaded_earlier = record is not None and record.source is None
+    if slash and folder in folders and not uploaded_earlier:
+        message = f"This id belongs to the indexed folder {folder!r}. Change the file there instead."
+        raise ShapeseekError(Reason.OWNED_BY_FOLDER, message)
+
+
+def _replacement(write: Write, result: Result | None, record: Record | None) -> Version:
+    text = write.details or metadata.EMPTY
+    if write.action is Action.DELETE:
+        return None
+    if isinstance(result, ShapeseekError):
+        raise result
+    if result is None:
+        return record and replace(record, metadata=text)
+    return NewImage(
+        write.target,
+        result.description,
+        result.digest,
+        text,
+        picture=write.picture,
+        polygon=write.polygon,
+        read_as=write.read_as,
     )
-    images.put_images(connection, collection, [image for image in last_versions.values() if image])
-    writes.finish(connection, errors)
+
+
+def _with_metadata(version: Version, write: Write) -> Version:
+    if version is None:
+        raise images.not_found(write.target)
+    text = write.details or metadata.EMPTY
+    if write.action is Action.MERGE_METADATA:
+        text = metadata.merged(version.metadata, json.loads(text))
+    return replace(version, metadata=text)
+
+
+def _delete_collection(catalog: Catalog, key: int, write: Write) -> None:
+    """In many commits, so that the server can queue writes meanwhile. After a crash it goes on."""
+    while True:
+        with catalog.writing() as connection:
+            if collection := collection_named(connection, write.collection):
+                some = images.list_images(connection, collection.key, "", IMAGES_A_COMMIT)
+                if remove_images(connection, collection.key, [image.id for image in some]):
+                    continue
+                drop_collection(connection, collection.key)
+            writes.finish(connection, {key: write}, {})
+            return

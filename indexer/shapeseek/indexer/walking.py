@@ -2,59 +2,99 @@
 
 import os
 import stat
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
+
+from shapeseek.store.collections import Source
+from shapeseek.store.originals import printable
 
 SUFFIXES = (
     *(".png", ".apng", ".jpg", ".jpeg", ".jfif", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif"),
     *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".ico", ".svg", ".heic", ".heif"),
 )
+EVERYTHING = frozenset([PurePath()])
+
+_Tree = dict[str, "_Tree | None"]
+"""The names to look at in a folder, each with those to look at below it; None for all."""
 
 
 @dataclass
 class Listing:
-    files: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """By id: the path, and a stamp that changes whenever the file or its settings do."""
+    stamps: dict[str, str] = field(default_factory=dict)
+    """By id, text that changes whenever the file or its settings do."""
     unreadable: dict[str, str] = field(default_factory=dict)
     """By id, why a file or subfolder could not be looked at."""
     others: int = 0
     """Files that are not named as images."""
 
 
-def printable(name: str) -> str:
-    """A file name as text; bytes that are not UTF-8 become escapes."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+def id_of(source: Source, inside: PurePath) -> str:
+    return "/".join([source.name, *map(printable, inside.parts)])
 
 
-def walk(folder: Path, name: str, settings: str) -> Listing:
-    """Follows links, but not in circles, and passes over hidden files and folders."""
-    listing = Listing()
-    root = folder.stat()
-    waiting = [(str(folder), name, frozenset([(root.st_dev, root.st_ino)]))]
-    while waiting:
-        path, prefix, above = waiting.pop()
+def size_and_time(stamp: str) -> tuple[str, str]:
+    """What a rename leaves of a stamp."""
+    _, size, modified, _ = stamp.split(":")
+    return size, modified
+
+
+def walk(source: Source, scopes: Iterable[PurePath], goes_on: Callable[[Listing], bool]) -> Listing:
+    """The files at or below some paths inside the folder. `goes_on` is asked after each subfolder.
+
+    It follows links, but not in circles, and passes over hidden files and folders.
+    """
+    listing, root, settings = Listing(), source.path.stat(), source.read_as.value
+    waiting = [(str(source.path), source.name, frozenset([(root.st_dev, root.st_ino)]), _tree(scopes))]
+    while waiting and goes_on(listing):
+        path, prefix, above, wanted = waiting.pop()
         try:
-            with os.scandir(path) as found:
-                entries = [entry for entry in found if not entry.name.startswith(".")]
+            entries = list(os.scandir(path)) if wanted is None else _present(Path(path), wanted)
         except OSError as error:
             listing.unreadable[prefix] = str(error.strerror)
             continue
         for entry in entries:
-            entry_id = f"{prefix}/{printable(entry.name)}"
+            if (name := entry.name).startswith("."):
+                continue
+            entry_id = f"{prefix}/{printable(name)}"
             try:
                 status = entry.stat()
+            except FileNotFoundError as error:
+                if os.path.lexists(entry):  # A link to nowhere, not a file that has just gone.
+                    listing.unreadable[entry_id] = str(error.strerror)
+                continue
             except OSError as error:
                 listing.unreadable[entry_id] = str(error.strerror)
                 continue
-            if stat.S_ISDIR(status.st_mode):
-                if (place := (status.st_dev, status.st_ino)) not in above:
-                    waiting.append((entry.path, entry_id, above | {place}))
-            elif stat.S_ISREG(status.st_mode) and entry.name.lower().endswith(SUFFIXES):
+            if stat.S_ISREG(status.st_mode) and name.lower().endswith(SUFFIXES):
                 # The change time shows a replacement that kept its size and modification time.
-                listing.files[entry_id] = (
-                    entry.path,
-                    f"{settings}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}",
+                listing.stamps[entry_id] = (
+                    f"{settings}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
                 )
-            else:
+            elif not stat.S_ISDIR(status.st_mode):
                 listing.others += 1
+            elif (place := (status.st_dev, status.st_ino)) not in above:
+                waiting.append((os.fspath(entry), entry_id, above | {place}, wanted and wanted[name]))
     return listing
+
+
+def _tree(scopes: Iterable[PurePath]) -> _Tree | None:
+    top: _Tree = {"": {}}
+    for scope in scopes:
+        *folders, last = "", *scope.parts
+        branch: _Tree | None = top
+        for name in folders:
+            branch = None if branch is None else branch.setdefault(name, {})
+        if branch is not None:
+            branch[last] = None
+    return top[""]
+
+
+def _present(folder: Path, names: Iterable[str]) -> list[Path]:
+    found = []
+    for name in names:
+        with suppress(FileNotFoundError):
+            (folder / name).lstat()
+            found.append(folder / name)
+    return found

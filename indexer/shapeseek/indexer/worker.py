@@ -1,16 +1,16 @@
 """Extraction, inside a worker process. Importing this loads the kernels, so forked workers start warm."""
 
-import hashlib
 import signal
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.errors.limits import MAX_IMAGE_BYTES, refuse_above
 from shapeseek.images.figure import figure_of_image, figure_of_polygon, warm_up
 from shapeseek.indexer.jobs import Extracted, Job, Result
-from shapeseek.shapes.description import POLYGON_TYPE
+from shapeseek.shapes.description import POLYGON_TYPE, Description, ReadAs
+from shapeseek.shapes.outline import describe_outline
+from shapeseek.store.originals import digest_of, read_file
 
 # A decoder that hangs cannot be interrupted, so the alarm ends its process.
 SECONDS_AN_IMAGE = 60
@@ -19,16 +19,15 @@ SECONDS_AN_IMAGE = 60
 def extract(job: Job) -> Result:
     signal.alarm(SECONDS_AN_IMAGE)
     try:
-        content = _read(Path(job.path)) if job.path else job.polygon or job.picture or b""
-        digest = hashlib.sha256(content).digest() + job.read_as[0].encode()
-        if digest == job.known_digest:
-            return Extracted(digest, None)
+        if job.kept:
+            return Extracted(b"", _described_again(job.kept))
+        content = read_file(job.path) if job.path else job.polygon or job.picture or b""
         figure = (
             figure_of_polygon(np.frombuffer(content, POLYGON_TYPE))
             if job.polygon
             else figure_of_image(content, job.read_as)
         )
-        return Extracted(digest, figure.describe())
+        return Extracted(digest_of(content, job.read_as), figure.describe())
     except ShapeseekError as error:
         return error
     except Exception as error:  # Whatever one image does, the others go on.
@@ -37,12 +36,19 @@ def extract(job: Job) -> Result:
         signal.alarm(0)
 
 
-def _read(path: Path) -> bytes:
-    try:
-        refuse_above(path.stat().st_size, MAX_IMAGE_BYTES, "bytes in an image")
-        return path.read_bytes()
-    except OSError as error:
-        raise ShapeseekError(Reason.UNREADABLE_FILE, f"The file cannot be read: {error.strerror}.") from error
+def _described_again(kept: Description) -> Description:
+    """From its curves and its preview, which shows only the first page."""
+    outlines = []
+    for old in kept.outlines:
+        new = describe_outline(old.points())
+        outlines.append(
+            replace(old, signature=new.signature, angle=new.angle, eoac=new.eoac, curve=new.curve)
+        )
+    eoacs = dict(kept.eoacs)
+    if kept.preview:
+        eoac = figure_of_image(kept.preview, ReadAs.PICTURE, outlined=False).first_eoac()
+        eoacs |= {} if eoac is None else {min(eoacs): eoac}
+    return replace(kept, outlines=tuple(outlines), eoacs=eoacs)
 
 
 warm_up()

@@ -4,6 +4,8 @@ from shapeseek.v1.shapeseek_pb2 import DESCRIPTOR
 
 SERVICE = DESCRIPTOR.services_by_name["ShapeSeekService"]
 DEFAULT_PORT = 50051
+KEY_HEADER = "authorization"
+KEY_SCHEME = "Bearer"
 ERROR_DOMAIN = "shapeseek"
 REASON_TRAILER = "shapeseek-reason"
 """Repeats an ErrorInfo's reason, for clients that have no google.rpc messages."""

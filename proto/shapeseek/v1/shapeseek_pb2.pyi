@@ -301,6 +301,7 @@ class SearchRequest(_message.Message):
     EACH_OUTLINE_FIELD_NUMBER: _builtins.int
     MIN_AREA_FIELD_NUMBER: _builtins.int
     MAX_AREA_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Where to search."""
     k: _builtins.int
@@ -321,6 +322,10 @@ class SearchRequest(_message.Message):
     """Leave out stored outlines of fewer square pixels."""
     max_area: _builtins.float
     """Leave out stored outlines of more square pixels."""
+    filter: _builtins.str
+    """Only images whose metadata meets this, such as: kind = "logo" and not (year < 2020 or tags in ["old", "draft"]).
+    Text in double quotes is JSON's, so a JSON encoder makes a user's words safe to put here.
+    """
     @_builtins.property
     def query(self) -> Global___Query:
         """What to search for."""
@@ -339,10 +344,11 @@ class SearchRequest(_message.Message):
         each_outline: _builtins.bool = ...,
         min_area: _builtins.float | None = ...,
         max_area: _builtins.float | None = ...,
+        filter: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_min_area", b"_min_area", "_min_score", b"_min_score", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "min_area", b"min_area", "min_score", b"min_score", "query", b"query"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_min_area", b"_min_area", "_min_score", b"_min_score", "collection", b"collection", "each_outline", b"each_outline", "exact", b"exact", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "min_area", b"min_area", "min_score", b"min_score", "mode", b"mode", "query", b"query", "ranking", b"ranking"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_min_area", b"_min_area", "_min_score", b"_min_score", "collection", b"collection", "each_outline", b"each_outline", "exact", b"exact", "filter", b"filter", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "min_area", b"min_area", "min_score", b"min_score", "mode", b"mode", "query", b"query", "ranking", b"ranking"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
@@ -571,7 +577,7 @@ class Candidates(_message.Message):
     scanned: _builtins.int
     """Ranked without the prefilter."""
     stored: _builtins.int
-    """In the collection."""
+    """In the collection, and passing any filter."""
     def __init__(
         self,
         *,
@@ -1104,10 +1110,15 @@ class UpsertRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     ITEMS_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Made by its first write."""
     wait: _builtins.bool
     """Return only once every write is searchable or has failed. If the deadline comes first, the writes are kept."""
+    request_id: _builtins.str
+    """Any text that is new for each call, such as a UUID. A retry with the same id and content queues nothing, and
+    gets the first call's outcomes, so it cannot undo what others have written since.
+    """
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___Item]:
         """At most 1,000, applied in order. One that is bad fails alone."""
@@ -1118,10 +1129,11 @@ class UpsertRequest(_message.Message):
         collection: _builtins.str = ...,
         items: _abc.Iterable[Global___Item] | None = ...,
         wait: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "items", b"items", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "items", b"items", "request_id", b"request_id", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1160,9 +1172,12 @@ class DeleteRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Where they are."""
     wait: _builtins.bool
+    """As for Upsert."""
+    request_id: _builtins.str
     """As for Upsert."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1174,10 +1189,11 @@ class DeleteRequest(_message.Message):
         collection: _builtins.str = ...,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         wait: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "ids", b"ids", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "ids", b"ids", "request_id", b"request_id", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1208,8 +1224,325 @@ class DeleteResponse(_message.Message):
 Global___DeleteResponse: _TypeAlias = DeleteResponse  # noqa: Y015
 
 @_typing.final
+class MetadataUpdate(_message.Message):
+    """New metadata for a stored image."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class MetadataEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Value: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Value | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ID_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The image's id."""
+    replace: _builtins.bool
+    """Also remove every name that is not given."""
+    @_builtins.property
+    def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]:
+        """The names to set. A null value removes its name."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
+        replace: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "metadata", b"metadata", "replace", b"replace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MetadataUpdate: _TypeAlias = MetadataUpdate  # noqa: Y015
+
+@_typing.final
+class UpdateMetadataRequest(_message.Message):
+    """Metadata to change."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    UPDATES_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    """Where the images are."""
+    wait: _builtins.bool
+    """As for Upsert."""
+    request_id: _builtins.str
+    """As for Upsert."""
+    @_builtins.property
+    def updates(self) -> _containers.RepeatedCompositeFieldContainer[Global___MetadataUpdate]:
+        """At most 1,000, applied in order."""
+
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        updates: _abc.Iterable[Global___MetadataUpdate] | None = ...,
+        wait: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "request_id", b"request_id", "updates", b"updates", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateMetadataRequest: _TypeAlias = UpdateMetadataRequest  # noqa: Y015
+
+@_typing.final
+class UpdateMetadataResponse(_message.Message):
+    """What became of the updates."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WRITES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def writes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Write]:
+        """One for each update, in order."""
+
+    def __init__(
+        self,
+        *,
+        writes: _abc.Iterable[Global___Write] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["writes", b"writes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateMetadataResponse: _TypeAlias = UpdateMetadataResponse  # noqa: Y015
+
+@_typing.final
+class Change(_message.Message):
+    """A write of any kind."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    UPSERT_FIELD_NUMBER: _builtins.int
+    DELETE_FIELD_NUMBER: _builtins.int
+    UPDATE_METADATA_FIELD_NUMBER: _builtins.int
+    delete: _builtins.str
+    """Remove the image with this id."""
+    @_builtins.property
+    def upsert(self) -> Global___Item:
+        """Store this."""
+
+    @_builtins.property
+    def update_metadata(self) -> Global___MetadataUpdate:
+        """Change an image's metadata."""
+
+    def __init__(
+        self,
+        *,
+        upsert: Global___Item | None = ...,
+        delete: _builtins.str = ...,
+        update_metadata: Global___MetadataUpdate | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["delete", b"delete", "kind", b"kind", "update_metadata", b"update_metadata", "upsert", b"upsert"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["delete", b"delete", "kind", b"kind", "update_metadata", b"update_metadata", "upsert", b"upsert"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["upsert", "delete", "update_metadata"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___Change: _TypeAlias = Change  # noqa: Y015
+
+@_typing.final
+class WriteStreamRequest(_message.Message):
+    """One message of a stream of writes. Each costs a commit, so many changes in one are quicker."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    """Where to write."""
+    wait: _builtins.bool
+    """As for Upsert."""
+    request_id: _builtins.str
+    """As for Upsert."""
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Change]:
+        """At most 1,000, applied in order."""
+
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        changes: _abc.Iterable[Global___Change] | None = ...,
+        wait: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "collection", b"collection", "request_id", b"request_id", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WriteStreamRequest: _TypeAlias = WriteStreamRequest  # noqa: Y015
+
+@_typing.final
+class WriteStreamResponse(_message.Message):
+    """The answer to one message."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WRITES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def writes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Write]:
+        """One for each change, in order."""
+
+    def __init__(
+        self,
+        *,
+        writes: _abc.Iterable[Global___Write] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["writes", b"writes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WriteStreamResponse: _TypeAlias = WriteStreamResponse  # noqa: Y015
+
+@_typing.final
+class CreateCollectionRequest(_message.Message):
+    """A collection to make."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    """Up to 100 letters, digits, '.', '-' or '_'."""
+    wait: _builtins.bool
+    """As for Upsert."""
+    request_id: _builtins.str
+    """As for Upsert."""
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        wait: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "request_id", b"request_id", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateCollectionRequest: _TypeAlias = CreateCollectionRequest  # noqa: Y015
+
+@_typing.final
+class CreateCollectionResponse(_message.Message):
+    """What became of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WRITES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def writes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Write]:
+        """The one write, whose id is the collection's name."""
+
+    def __init__(
+        self,
+        *,
+        writes: _abc.Iterable[Global___Write] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["writes", b"writes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateCollectionResponse: _TypeAlias = CreateCollectionResponse  # noqa: Y015
+
+@_typing.final
+class DeleteCollectionRequest(_message.Message):
+    """A collection to remove."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    """Its name, which here must not be empty."""
+    wait: _builtins.bool
+    """As for Upsert."""
+    request_id: _builtins.str
+    """As for Upsert."""
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        wait: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "request_id", b"request_id", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteCollectionRequest: _TypeAlias = DeleteCollectionRequest  # noqa: Y015
+
+@_typing.final
+class DeleteCollectionResponse(_message.Message):
+    """What became of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WRITES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def writes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Write]:
+        """The one write, whose id is the collection's name."""
+
+    def __init__(
+        self,
+        *,
+        writes: _abc.Iterable[Global___Write] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["writes", b"writes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteCollectionResponse: _TypeAlias = DeleteCollectionResponse  # noqa: Y015
+
+@_typing.final
 class Write(_message.Message):
-    """One upsert or deletion."""
+    """One change to the store."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1218,9 +1551,9 @@ class Write(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     write_id: _builtins.int
-    """For GetWrites, during the next seven days."""
+    """For GetWrites, during at least the next seven days."""
     id: _builtins.str
-    """The image's id."""
+    """The image's id. Empty for an applied write that 50,000 others have followed."""
     state: Global___WriteState.ValueType
     """How far it has come."""
     @_builtins.property
@@ -1368,19 +1701,23 @@ class GetRequest(_message.Message):
 
     COLLECTION_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
+    WITH_ORIGINAL_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Where it is."""
     id: _builtins.str
     """Its id."""
+    with_original: _builtins.bool
+    """Also send what it was made from."""
     def __init__(
         self,
         *,
         collection: _builtins.str = ...,
         id: _builtins.str = ...,
+        with_original: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "id", b"id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "id", b"id", "with_original", b"with_original"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1394,23 +1731,35 @@ class GetResponse(_message.Message):
 
     IMAGE_FIELD_NUMBER: _builtins.int
     PREVIEW_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    POLYGON_FIELD_NUMBER: _builtins.int
     preview: _builtins.bytes
     """A small PNG or JPEG of it; empty for a polygon."""
+    file: _builtins.bytes
+    """The file, as it was uploaded or as it still is in its folder."""
     @_builtins.property
     def image(self) -> Global___Image:
         """Its record."""
+
+    @_builtins.property
+    def polygon(self) -> Global___Polygon:
+        """The polygon, as it was uploaded."""
 
     def __init__(
         self,
         *,
         image: Global___Image | None = ...,
         preview: _builtins.bytes = ...,
+        file: _builtins.bytes = ...,
+        polygon: Global___Polygon | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "image", b"image", "original", b"original", "polygon", b"polygon"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "preview", b"preview"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "image", b"image", "original", b"original", "polygon", b"polygon", "preview", b"preview"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType_original: _TypeAlias = _typing.Literal["file", "polygon"]  # noqa: Y015
+    _WhichOneofArgType_original: _TypeAlias = _typing.Literal["original", b"original"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_original) -> _WhichOneofReturnType_original | None: ...
 
 Global___GetResponse: _TypeAlias = GetResponse  # noqa: Y015
 
@@ -1423,22 +1772,26 @@ class ListRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """What to list."""
     page_size: _builtins.int
     """0 means 100; more than 1,000 means 1,000. A page may be shorter where metadata is large."""
     page_token: _builtins.str
     """The last page's next_page_token; empty for the first page."""
+    filter: _builtins.str
+    """As for Search."""
     def __init__(
         self,
         *,
         collection: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        filter: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1500,6 +1853,8 @@ class StatusResponse(_message.Message):
     INDEXER_RUNNING_FIELD_NUMBER: _builtins.int
     PENDING_WRITES_FIELD_NUMBER: _builtins.int
     COLLECTIONS_FIELD_NUMBER: _builtins.int
+    INDEXER_LAG_SECONDS_FIELD_NUMBER: _builtins.int
+    OUTDATED_IMAGES_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """The server's release."""
     format_version: _builtins.int
@@ -1508,6 +1863,10 @@ class StatusResponse(_message.Message):
     """Without an indexer, writes stay pending."""
     pending_writes: _builtins.int
     """Writes that wait for the indexer."""
+    indexer_lag_seconds: _builtins.float
+    """How long the oldest pending write has waited."""
+    outdated_images: _builtins.int
+    """Images that an older release described, and that the indexer has yet to describe again."""
     @_builtins.property
     def collections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Collection]:
         """In the order of their names."""
@@ -1520,10 +1879,12 @@ class StatusResponse(_message.Message):
         indexer_running: _builtins.bool = ...,
         pending_writes: _builtins.int = ...,
         collections: _abc.Iterable[Global___Collection] | None = ...,
+        indexer_lag_seconds: _builtins.float = ...,
+        outdated_images: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "format_version", b"format_version", "indexer_running", b"indexer_running", "pending_writes", b"pending_writes", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "format_version", b"format_version", "indexer_lag_seconds", b"indexer_lag_seconds", "indexer_running", b"indexer_running", "outdated_images", b"outdated_images", "pending_writes", b"pending_writes", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -27,6 +27,9 @@ if _version_not_supported:
 
 class ShapeSeekServiceStub:
     """Searches a store, and queues changes for its indexer.
+
+    A server that has keys wants `authorization: Bearer KEY` in each call's metadata. A read-only key may make
+    the calls that are marked NO_SIDE_EFFECTS.
     """
 
     def __init__(self, channel):
@@ -65,6 +68,26 @@ class ShapeSeekServiceStub:
                 request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.DeleteRequest.SerializeToString,
                 response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.DeleteResponse.FromString,
                 _registered_method=True)
+        self.UpdateMetadata = channel.unary_unary(
+                '/shapeseek.v1.ShapeSeekService/UpdateMetadata',
+                request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.UpdateMetadataRequest.SerializeToString,
+                response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.UpdateMetadataResponse.FromString,
+                _registered_method=True)
+        self.WriteStream = channel.stream_stream(
+                '/shapeseek.v1.ShapeSeekService/WriteStream',
+                request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.WriteStreamRequest.SerializeToString,
+                response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.WriteStreamResponse.FromString,
+                _registered_method=True)
+        self.CreateCollection = channel.unary_unary(
+                '/shapeseek.v1.ShapeSeekService/CreateCollection',
+                request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.CreateCollectionRequest.SerializeToString,
+                response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.CreateCollectionResponse.FromString,
+                _registered_method=True)
+        self.DeleteCollection = channel.unary_unary(
+                '/shapeseek.v1.ShapeSeekService/DeleteCollection',
+                request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.DeleteCollectionRequest.SerializeToString,
+                response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.DeleteCollectionResponse.FromString,
+                _registered_method=True)
         self.GetWrites = channel.unary_unary(
                 '/shapeseek.v1.ShapeSeekService/GetWrites',
                 request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.GetWritesRequest.SerializeToString,
@@ -89,6 +112,9 @@ class ShapeSeekServiceStub:
 
 class ShapeSeekServiceServicer:
     """Searches a store, and queues changes for its indexer.
+
+    A server that has keys wants `authorization: Bearer KEY` in each call's metadata. A read-only key may make
+    the calls that are marked NO_SIDE_EFFECTS.
     """
 
     def Search(self, request, context):
@@ -128,6 +154,35 @@ class ShapeSeekServiceServicer:
 
     def Delete(self, request, context):
         """Removes images. An id that is not stored is no error.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateMetadata(self, request, context):
+        """Changes the metadata of stored images, a folder's included, without describing them again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WriteStream(self, request_iterator, context):
+        """Takes writes of any kind, in order, and answers each message once it is durable. While the queue is full it
+        stops reading.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateCollection(self, request, context):
+        """Makes an empty collection, unless there is one of that name. An upsert does so too.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteCollection(self, request, context):
+        """Removes a collection with all its images.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -194,6 +249,26 @@ def add_ShapeSeekServiceServicer_to_server(servicer, server):
                     request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.DeleteRequest.FromString,
                     response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.DeleteResponse.SerializeToString,
             ),
+            'UpdateMetadata': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateMetadata,
+                    request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.UpdateMetadataRequest.FromString,
+                    response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.UpdateMetadataResponse.SerializeToString,
+            ),
+            'WriteStream': grpc.stream_stream_rpc_method_handler(
+                    servicer.WriteStream,
+                    request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.WriteStreamRequest.FromString,
+                    response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.WriteStreamResponse.SerializeToString,
+            ),
+            'CreateCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateCollection,
+                    request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.CreateCollectionRequest.FromString,
+                    response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.CreateCollectionResponse.SerializeToString,
+            ),
+            'DeleteCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteCollection,
+                    request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.DeleteCollectionRequest.FromString,
+                    response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.DeleteCollectionResponse.SerializeToString,
+            ),
             'GetWrites': grpc.unary_unary_rpc_method_handler(
                     servicer.GetWrites,
                     request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.GetWritesRequest.FromString,
@@ -224,6 +299,9 @@ def add_ShapeSeekServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class ShapeSeekService:
     """Searches a store, and queues changes for its indexer.
+
+    A server that has keys wants `authorization: Bearer KEY` in each call's metadata. A read-only key may make
+    the calls that are marked NO_SIDE_EFFECTS.
     """
 
     @staticmethod
@@ -378,6 +456,114 @@ class ShapeSeekService:
             '/shapeseek.v1.ShapeSeekService/Delete',
             shapeseek_dot_v1_dot_shapeseek__pb2.DeleteRequest.SerializeToString,
             shapeseek_dot_v1_dot_shapeseek__pb2.DeleteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateMetadata(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shapeseek.v1.ShapeSeekService/UpdateMetadata',
+            shapeseek_dot_v1_dot_shapeseek__pb2.UpdateMetadataRequest.SerializeToString,
+            shapeseek_dot_v1_dot_shapeseek__pb2.UpdateMetadataResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WriteStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/shapeseek.v1.ShapeSeekService/WriteStream',
+            shapeseek_dot_v1_dot_shapeseek__pb2.WriteStreamRequest.SerializeToString,
+            shapeseek_dot_v1_dot_shapeseek__pb2.WriteStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shapeseek.v1.ShapeSeekService/CreateCollection',
+            shapeseek_dot_v1_dot_shapeseek__pb2.CreateCollectionRequest.SerializeToString,
+            shapeseek_dot_v1_dot_shapeseek__pb2.CreateCollectionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shapeseek.v1.ShapeSeekService/DeleteCollection',
+            shapeseek_dot_v1_dot_shapeseek__pb2.DeleteCollectionRequest.SerializeToString,
+            shapeseek_dot_v1_dot_shapeseek__pb2.DeleteCollectionResponse.FromString,
             options,
             channel_credentials,
             insecure,

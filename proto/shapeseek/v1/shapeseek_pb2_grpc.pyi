@@ -32,7 +32,11 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ShapeSeekServiceStub:
-    """Searches a store, and queues changes for its indexer."""
+    """Searches a store, and queues changes for its indexer.
+
+    A server that has keys wants `authorization: Bearer KEY` in each call's metadata. A read-only key may make
+    the calls that are marked NO_SIDE_EFFECTS.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -50,6 +54,16 @@ class ShapeSeekServiceStub:
     """Adds images, or replaces those with the same ids. The writes are durable when the call returns."""
     Delete: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.DeleteRequest, _shapeseek_pb2.DeleteResponse]
     """Removes images. An id that is not stored is no error."""
+    UpdateMetadata: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.UpdateMetadataRequest, _shapeseek_pb2.UpdateMetadataResponse]
+    """Changes the metadata of stored images, a folder's included, without describing them again."""
+    WriteStream: _grpc.StreamStreamMultiCallable[_shapeseek_pb2.WriteStreamRequest, _shapeseek_pb2.WriteStreamResponse]
+    """Takes writes of any kind, in order, and answers each message once it is durable. While the queue is full it
+    stops reading.
+    """
+    CreateCollection: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.CreateCollectionRequest, _shapeseek_pb2.CreateCollectionResponse]
+    """Makes an empty collection, unless there is one of that name. An upsert does so too."""
+    DeleteCollection: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.DeleteCollectionRequest, _shapeseek_pb2.DeleteCollectionResponse]
+    """Removes a collection with all its images."""
     GetWrites: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.GetWritesRequest, _shapeseek_pb2.GetWritesResponse]
     """Looks up what became of earlier writes."""
     Get: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.GetRequest, _shapeseek_pb2.GetResponse]
@@ -61,7 +75,11 @@ class ShapeSeekServiceStub:
 
 @_typing.type_check_only
 class ShapeSeekServiceAsyncStub(ShapeSeekServiceStub):
-    """Searches a store, and queues changes for its indexer."""
+    """Searches a store, and queues changes for its indexer.
+
+    A server that has keys wants `authorization: Bearer KEY` in each call's metadata. A read-only key may make
+    the calls that are marked NO_SIDE_EFFECTS.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Search: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.SearchRequest, _shapeseek_pb2.SearchResponse]  # type: ignore[assignment]
@@ -76,6 +94,16 @@ class ShapeSeekServiceAsyncStub(ShapeSeekServiceStub):
     """Adds images, or replaces those with the same ids. The writes are durable when the call returns."""
     Delete: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.DeleteRequest, _shapeseek_pb2.DeleteResponse]  # type: ignore[assignment]
     """Removes images. An id that is not stored is no error."""
+    UpdateMetadata: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.UpdateMetadataRequest, _shapeseek_pb2.UpdateMetadataResponse]  # type: ignore[assignment]
+    """Changes the metadata of stored images, a folder's included, without describing them again."""
+    WriteStream: _aio.StreamStreamMultiCallable[_shapeseek_pb2.WriteStreamRequest, _shapeseek_pb2.WriteStreamResponse]  # type: ignore[assignment]
+    """Takes writes of any kind, in order, and answers each message once it is durable. While the queue is full it
+    stops reading.
+    """
+    CreateCollection: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.CreateCollectionRequest, _shapeseek_pb2.CreateCollectionResponse]  # type: ignore[assignment]
+    """Makes an empty collection, unless there is one of that name. An upsert does so too."""
+    DeleteCollection: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.DeleteCollectionRequest, _shapeseek_pb2.DeleteCollectionResponse]  # type: ignore[assignment]
+    """Removes a collection with all its images."""
     GetWrites: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.GetWritesRequest, _shapeseek_pb2.GetWritesResponse]  # type: ignore[assignment]
     """Looks up what became of earlier writes."""
     Get: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.GetRequest, _shapeseek_pb2.GetResponse]  # type: ignore[assignment]
@@ -86,7 +114,11 @@ class ShapeSeekServiceAsyncStub(ShapeSeekServiceStub):
     """Reports on the store and its indexer."""
 
 class ShapeSeekServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Searches a store, and queues changes for its indexer."""
+    """Searches a store, and queues changes for its indexer.
+
+    A server that has keys wants `authorization: Bearer KEY` in each call's metadata. A read-only key may make
+    the calls that are marked NO_SIDE_EFFECTS.
+    """
 
     @_abc_1.abstractmethod
     def Search(
@@ -135,6 +167,40 @@ class ShapeSeekServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_shapeseek_pb2.DeleteResponse, _abc.Awaitable[_shapeseek_pb2.DeleteResponse]]:
         """Removes images. An id that is not stored is no error."""
+
+    @_abc_1.abstractmethod
+    def UpdateMetadata(
+        self,
+        request: _shapeseek_pb2.UpdateMetadataRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_shapeseek_pb2.UpdateMetadataResponse, _abc.Awaitable[_shapeseek_pb2.UpdateMetadataResponse]]:
+        """Changes the metadata of stored images, a folder's included, without describing them again."""
+
+    @_abc_1.abstractmethod
+    def WriteStream(
+        self,
+        request_iterator: _MaybeAsyncIterator[_shapeseek_pb2.WriteStreamRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_shapeseek_pb2.WriteStreamResponse], _abc.AsyncIterator[_shapeseek_pb2.WriteStreamResponse]]:
+        """Takes writes of any kind, in order, and answers each message once it is durable. While the queue is full it
+        stops reading.
+        """
+
+    @_abc_1.abstractmethod
+    def CreateCollection(
+        self,
+        request: _shapeseek_pb2.CreateCollectionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_shapeseek_pb2.CreateCollectionResponse, _abc.Awaitable[_shapeseek_pb2.CreateCollectionResponse]]:
+        """Makes an empty collection, unless there is one of that name. An upsert does so too."""
+
+    @_abc_1.abstractmethod
+    def DeleteCollection(
+        self,
+        request: _shapeseek_pb2.DeleteCollectionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_shapeseek_pb2.DeleteCollectionResponse, _abc.Awaitable[_shapeseek_pb2.DeleteCollectionResponse]]:
+        """Removes a collection with all its images."""
 
     @_abc_1.abstractmethod
     def GetWrites(

@@ -1,18 +1,28 @@
 """The calls that read the catalog: Get, List and Status."""
 
 import base64
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
+import numpy as np
+
 from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors.cancellation import checkpoint
 from shapeseek.errors.limits import MAX_PAGE_SIZE
 from shapeseek.server import replies
+from shapeseek.shapes.description import POLYGON_TYPE
 from shapeseek.store import images, writes
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import all_collections, checked_name, find_collection, sources_of
+from shapeseek.store.filter_syntax import parse_filter
+from shapeseek.store.filters import Filter
 from shapeseek.store.folder_files import count_rejections
+from shapeseek.store.images import StoredImage
 from shapeseek.store.lock import running_indexer
+from shapeseek.store.originals import read_if_unchanged
 from shapeseek.store.schema import FORMAT_VERSION
 from shapeseek.store.segments import segments_of
+from shapeseek.store.snapshot import Snapshots
 from shapeseek.v1 import shapeseek_pb2 as api
 
 DEFAULT_PAGE_SIZE = 100
@@ -21,16 +31,30 @@ PAGE_BYTES = 3 << 20
 
 
 class CatalogCalls:
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Catalog, snapshots: Callable[[], Snapshots]) -> None:
+        self._catalog, self._snapshots = catalog, snapshots
 
     def get(self, request: api.GetRequest) -> api.GetResponse:
         with self._catalog.reading() as connection:
             collection = find_collection(connection, checked_name(request.collection))
             image = images.find_image(connection, collection.key, request.id)
-            return api.GetResponse(
+            reply = api.GetResponse(
                 image=replies.image(image), preview=images.preview_of(connection, image.key)
             )
+            origin = images.origin_of(connection, image.key) if request.with_original else None
+        if origin and origin.polygon:
+            reply.polygon.xy.extend(np.frombuffer(origin.polygon, POLYGON_TYPE).tolist())
+        elif origin:
+            content = (
+                read_if_unchanged(origin.path, origin.digest, origin.read_as)
+                if origin.path
+                else origin.picture
+            )
+            if content is None:
+                message = "The file has changed since it was indexed, or the server cannot read it."
+                raise ShapeseekError(Reason.ORIGINAL_GONE, message)
+            reply.file = content
+        return reply
 
     def list(self, request: api.ListRequest) -> api.ListResponse:
         if request.page_size < 0:
@@ -42,9 +66,8 @@ class CatalogCalls:
             after_id = base64.b64decode(request.page_token, altchars="-_", validate=True).decode()
         except ValueError as error:
             raise ShapeseekError(Reason.INVALID_ARGUMENT, "page_token is not one that List gave.") from error
-        with self._catalog.reading() as connection:
-            collection = find_collection(connection, checked_name(request.collection))
-            found = images.list_images(connection, collection.key, after_id, size + 1)
+        name, condition = checked_name(request.collection), parse_filter(request.filter)
+        found = self._following(name, condition, after_id, size + 1)
         page, room = api.ListResponse(), PAGE_BYTES
         for image in found:
             if len(page.images) == size or room <= 0:
@@ -54,13 +77,33 @@ class CatalogCalls:
             room -= page.images[-1].ByteSize()
         return page
 
+    def _following(
+        self, name: str, condition: Filter | None, after_id: str, most: int
+    ) -> Sequence[StoredImage]:
+        while True:
+            ids = (
+                self._snapshots().current(name).filtered(condition).ids_after(after_id, most)
+                if condition
+                else None
+            )
+            with self._catalog.reading() as connection:
+                collection = find_collection(connection, name).key
+                if ids is None:
+                    return images.list_images(connection, collection, after_id, most)
+                found = images.find_images(connection, collection, ids)
+            if len(found) == len(ids):  # Or one was deleted just now, and the page would seem to be the last.
+                return found
+            checkpoint()
+
     def status(self, _: api.StatusRequest) -> api.StatusResponse:
         with self._catalog.reading() as connection:
             return api.StatusResponse(
                 version=version("shapeseek"),
                 format_version=FORMAT_VERSION,
                 indexer_running=running_indexer(self._catalog.folder) is not None,
-                pending_writes=writes.count_pending(connection),
+                pending_writes=writes.backlog(self._catalog).writes,
+                indexer_lag_seconds=writes.lag_seconds(self._catalog),
+                outdated_images=images.count_outdated(connection),
                 collections=[
                     api.Collection(
                         name=collection.name,

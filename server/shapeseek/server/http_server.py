@@ -1,100 +1,148 @@
-"""Serve the API's single calls as JSON over HTTP: POST /v1/Search, and so on."""
+"""Serve the API's single calls as JSON over HTTP (POST /v1/Search, and so on), with metrics and health."""
 
+import asyncio
 import socket
+import ssl
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import uvicorn
 from google.protobuf import json_format, message_factory
 from google.protobuf.descriptor import MethodDescriptor
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors.cancellation import cancellable
 from shapeseek.errors.limits import refuse_above
+from shapeseek.server.admission import Admission
 from shapeseek.server.failures import codes_for
-from shapeseek.server.listening import DRAIN_SECONDS, HOST, port_in_use
-from shapeseek.server.service import Service
-from shapeseek.v1 import MAX_MESSAGE_BYTES, SERVICE
+from shapeseek.server.settings import is_loopback
+from shapeseek.v1 import KEY_HEADER, KEY_SCHEME, MAX_MESSAGE_BYTES, SERVICE
 
-# HTTP has no deadline for a write's `wait` to follow.
-WAIT_SECONDS = 60
+# HTTP has no deadline of its own.
+DEADLINE_SECONDS = 60
 
 
-@contextmanager
-def serving_http(service: Service, port: int) -> Iterator[str]:
-    """Yields the address. Port 0 picks a free one."""
-    try:
-        listener = socket.create_server((HOST, port))
-    except OSError as error:
-        raise port_in_use(port, "--http-port") from error
-    stopping = threading.Event()
-    routes = [
-        Route(f"/v1/{method.name}", partial(_answer, service, method, stopping), methods=["POST"])
-        for method in SERVICE.methods
-        if not method.client_streaming
-    ]
-    server = uvicorn.Server(
-        uvicorn.Config(Starlette(routes=routes), log_config=None, timeout_graceful_shutdown=DRAIN_SECONDS)
-    )
-    thread = threading.Thread(target=server.run, args=([listener],))
-    with listener:
-        address = f"http://{HOST}:{listener.getsockname()[1]}"
-        thread.start()
+class HttpServer:
+    def __init__(self, admission: Admission, port: int) -> None:
+        self._admission, settings = admission, admission.settings
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         try:
-            yield address
-        finally:
-            stopping.set()
-            server.should_exit = True
-            thread.join()
+            listener = socket.create_server((settings.host, port), family=family)
+        except OSError as error:
+            raise settings.port_in_use(port, "--http-port") from error
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.address = (
+            f"http{'s' if settings.tls_cert else ''}://{settings.address(listener.getsockname()[1])}"
+        )
+        self._threads = ThreadPoolExecutor(2 * settings.max_calls)
+        routes = [
+            Route(f"/v1/{method.name}", partial(self._answer, method), methods=["POST"])
+            for method in SERVICE.methods
+            if not method.client_streaming
+        ]
+        routes += [Route("/metrics", self._metrics), Route("/health", self._health)]
+        configuration = uvicorn.Config(
+            Starlette(
+                routes=routes, exception_handlers={ShapeseekError: _failure, ClientDisconnect: _nothing}
+            ),
+            log_config=None,
+            timeout_graceful_shutdown=round(settings.drain_seconds),
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
+            ssl_ca_certs=settings.tls_client_ca,
+            ssl_cert_reqs=ssl.CERT_REQUIRED if settings.tls_client_ca else ssl.CERT_NONE,
+        )
+        self._server = uvicorn.Server(configuration)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],))
+        self._thread.start()
 
+    def drain(self) -> Callable[[], object]:
+        """Take no more calls. Returns a function that waits for those under way."""
+        self._server.should_exit = True
+        return self._thread.join
 
-async def _answer(
-    service: Service, method: MethodDescriptor, stopping: threading.Event, request: Request
-) -> JSONResponse:
-    try:
-        _refuse_other_sites(request)
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            refuse_above(len(body), MAX_MESSAGE_BYTES, "bytes in a request")
-        return await run_in_threadpool(_call, service, method, bytes(body), stopping)
-    except ShapeseekError as error:
+    async def _health(self, _: Request) -> Response:
+        self._admission.check_ready()
+        return JSONResponse({"status": "SERVING"})
+
+    def _metrics(self, request: Request) -> Response:
+        self._refuse_other_sites(request)
+        self._admission.keys.authorise(request.headers.get(KEY_HEADER, ""), writes=False)
+        return Response(self._admission.metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def _answer(self, method: MethodDescriptor, request: Request) -> Response:
+        self._refuse_other_sites(request)
+        self._admission.authorise(method, request.headers.get(KEY_HEADER, ""))
+        with self._admission.admitted(method):
+            body = bytearray()
+            async for chunk in request.stream():
+                body += chunk
+                refuse_above(len(body), MAX_MESSAGE_BYTES, "bytes in a request")
+            gone = asyncio.ensure_future(request.receive())  # All that can still arrive is a disconnection.
+            try:
+                return await asyncio.wrap_future(
+                    self._threads.submit(self._call, method, bytes(body), gone.done)
+                )
+            finally:
+                gone.cancel()
+
+    def _refuse_other_sites(self, request: Request) -> None:
+        """Any page may post to loopback, and can point its own name at it to read the reply.
+
+        Such a page has no key, so a server with keys may go by any name.
+        """
+        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        if not (self._admission.settings.has_keys or is_loopback(name)):
+            raise ShapeseekError(Reason.FOREIGN_ORIGIN, "Without keys, only requests to loopback are served.")
+        if origin not in (None, f"http://{host}", f"https://{host}"):
+            raise ShapeseekError(Reason.FOREIGN_ORIGIN, "Requests from another site's page are not served.")
+
+    def _call(self, method: MethodDescriptor, body: bytes, is_gone: Callable[[], bool]) -> Response:
+        try:
+            message = json_format.Parse(body or b"{}", message_factory.GetMessageClass(method.input_type)())
+        except (json_format.ParseError, UnicodeDecodeError) as error:
+            raise ShapeseekError(
+                Reason.INVALID_ARGUMENT, f"The body is no {method.input_type.name}: {str(error)[:300]}"
+            ) from error
+        deadline = time.monotonic() + DEADLINE_SECONDS
+
+        def check_wanted() -> None:
+            if is_gone():
+                raise ShapeseekError(Reason.CANCELLED, "The caller has gone, and the work was stopped.")
+            if time.monotonic() > deadline:
+                raise ShapeseekError(
+                    Reason.DEADLINE_EXCEEDED, f"The call took over {DEADLINE_SECONDS} seconds."
+                )
+
+        def keep_waiting() -> bool:
+            return not is_gone() and self._admission.may_wait(deadline - time.monotonic())
+
+        with cancellable(check_wanted):
+            reply = self._admission.service.call(method.name, message, keep_waiting)
         return JSONResponse(
-            {"error": {"reason": error.reason, "message": error.message}}, codes_for(error.reason)[1]
+            json_format.MessageToDict(
+                reply, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+            )
         )
 
 
-def _refuse_other_sites(request: Request) -> None:
-    """A browser lets any page post to loopback, and a page can point its own name at it to read the reply."""
-    host = request.headers.get("host", "")
-    if (
-        host.partition(":")[0] not in (HOST, "localhost")
-        or request.headers.get("origin", f"http://{host}") != f"http://{host}"
-    ):
-        raise ShapeseekError(
-            Reason.FOREIGN_ORIGIN,
-            f"Only requests to {HOST} or localhost, and from no other site, are served.",
-        )
-
-
-def _call(service: Service, method: MethodDescriptor, body: bytes, stopping: threading.Event) -> JSONResponse:
-    try:
-        message = json_format.Parse(body or b"{}", message_factory.GetMessageClass(method.input_type)())
-    except (json_format.ParseError, UnicodeDecodeError) as error:
-        raise ShapeseekError(
-            Reason.INVALID_ARGUMENT, f"The body is no {method.input_type.name}: {str(error)[:300]}"
-        ) from error
-    deadline = time.monotonic() + WAIT_SECONDS
-    reply = service.call(method.name, message, lambda: time.monotonic() < deadline and not stopping.is_set())
+async def _failure(_: Request, error: Exception) -> Response:
+    assert isinstance(error, ShapeseekError)
     return JSONResponse(
-        json_format.MessageToDict(
-            reply, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-        )
+        {"error": {"reason": error.reason, "message": error.message}},
+        codes_for(error.reason)[1],
+        {"WWW-Authenticate": KEY_SCHEME} if error.reason is Reason.KEY_REQUIRED else None,
     )
+
+
+async def _nothing(_: Request, __: Exception) -> Response:
+    return Response(status_code=codes_for(Reason.CANCELLED)[1])

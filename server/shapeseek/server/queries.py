@@ -1,10 +1,12 @@
 """A request's shape, whether it is sent or stored, with one way to ask for its outlines and its EOAC."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors.cancellation import checkpoint
 from shapeseek.errors.limits import MAX_STROKES, refuse_above
 from shapeseek.images.figure import Figure, figure_of_image, figure_of_polygon, figure_of_strokes
 from shapeseek.server.requests import invalid, read_as
@@ -50,6 +52,17 @@ class Shape:
         return eoac
 
 
+@contextmanager
+def _turn_to_decode() -> Iterator[None]:
+    while not _decoding.acquire(timeout=0.05):
+        checkpoint()
+    try:
+        checkpoint()
+        yield
+    finally:
+        _decoding.release()
+
+
 def shape_of(
     query: api.Query, collection: str, catalog: Callable[[], Catalog], outlined: bool = True
 ) -> Shape:
@@ -62,7 +75,7 @@ def shape_of(
         case "id":
             return _stored(query.id, collection, catalog())
         case "image":
-            with _decoding:
+            with _turn_to_decode():
                 figure = figure_of_image(query.image, read_as(query.read_as), region, outlined)
         case "polygon":
             figure = figure_of_polygon(query.polygon.xy)
@@ -88,7 +101,7 @@ def _stored(image_id: str, collection: str, catalog: Catalog) -> Shape:
         )
         outlines, eoac = (
             images.outlines_of(connection, image.key),
-            images.first_eoac_of(connection, image.key),
+            next(iter(images.eoacs_of(connection, image.key).values()), None),
         )
     return Shape(
         image.width,

@@ -1,19 +1,12 @@
-"""Check requests, and turn them into the core's terms."""
+"""Check queries and their options, and turn them into the core's terms."""
 
-import json
 import math
-import re
-
-import numpy as np
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.errors.limits import MAX_HITS, MAX_ID_BYTES, MAX_IMAGE_BYTES, MAX_METADATA_BYTES, refuse_above
+from shapeseek.errors.limits import MAX_HITS
 from shapeseek.server.modes import Options
-from shapeseek.shapes.description import POLYGON_TYPE, ReadAs
+from shapeseek.shapes.description import ReadAs
 from shapeseek.shapes.matching import Ranking
-from shapeseek.shapes.outline import checked_polygon
-from shapeseek.store.writes import Action, Write
-from shapeseek.v1 import metadata
 from shapeseek.v1 import shapeseek_pb2 as api
 
 DEFAULT_HITS = 10
@@ -72,46 +65,3 @@ def read_as(value: "api.ReadAs.ValueType") -> ReadAs:
     if value not in _READINGS:
         raise invalid(f"This server has no read_as {value}.")
     return _READINGS[value]
-
-
-def upsert_write(collection: str, item: api.Item) -> Write:
-    """A bad item becomes a write that has failed, so that the rest of its batch goes on."""
-    try:
-        _check_id(item.id)
-        details = _metadata_text(item)
-        if item.HasField("polygon"):
-            polygon = np.asarray(checked_polygon(item.polygon.xy), POLYGON_TYPE).tobytes()
-            return Write(collection, Action.UPSERT, item.id, details, polygon=polygon)
-        if not item.HasField("image"):
-            raise invalid("An item needs an image or a polygon.")
-        refuse_above(len(picture := item.image), MAX_IMAGE_BYTES, "bytes in an image")
-        return Write(
-            collection, Action.UPSERT, item.id, details, picture=picture, read_as=read_as(item.read_as)
-        )
-    except ShapeseekError as error:
-        return Write(collection, Action.UPSERT, item.id[:MAX_ID_BYTES], refusal=error)
-
-
-def delete_write(collection: str, image_id: str) -> Write:
-    try:
-        _check_id(image_id)
-        return Write(collection, Action.DELETE, image_id)
-    except ShapeseekError as error:
-        return Write(collection, Action.DELETE, image_id[:MAX_ID_BYTES], refusal=error)
-
-
-def _check_id(image_id: str) -> None:
-    refuse_above(len(image_id.encode()), MAX_ID_BYTES, "bytes in an id")
-    if not image_id or re.search(r"[\x00-\x1f\x7f-\x9f]", image_id):
-        raise invalid("An id must not be empty, nor hold control characters.")
-
-
-def _metadata_text(item: api.Item) -> str:
-    try:
-        text = json.dumps(
-            metadata.from_messages(item.metadata), ensure_ascii=False, allow_nan=False, separators=(",", ":")
-        )
-    except ValueError as error:
-        raise invalid(f"The metadata cannot be stored: {error}.") from error
-    refuse_above(len(text.encode()), MAX_METADATA_BYTES, "bytes of metadata")
-    return text

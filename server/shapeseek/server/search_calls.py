@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 
 from shapeseek.errors import ShapeseekError
+from shapeseek.errors.cancellation import checkpoint
 from shapeseek.images.figure import figure_of_image, warm_up
 from shapeseek.server import pipeline, replies, requests
 from shapeseek.server.faults import faults_as_internal
@@ -13,18 +13,16 @@ from shapeseek.server.queries import Shape, shape_of
 from shapeseek.shapes.matching import Ranking, aligned_signature, compare
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import all_collections, checked_name
+from shapeseek.store.filter_syntax import parse_filter
 from shapeseek.store.snapshot import Snapshots
 from shapeseek.v1 import shapeseek_pb2 as api
 
 
 class SearchCalls:
-    def __init__(self, catalog: Callable[[], Catalog]) -> None:
-        self._catalog = catalog  # Opened on demand: comparing or inspecting files needs no store.
+    def __init__(self, catalog: Callable[[], Catalog], snapshots: Callable[[], Snapshots]) -> None:
+        # Opened on demand: comparing or inspecting files needs no store.
+        self._catalog, self._snapshots = catalog, snapshots
         self._sample = warm_up()
-
-    @cached_property
-    def _snapshots(self) -> Snapshots:
-        return Snapshots(self._catalog())
 
     def warm_up(self) -> None:
         """Load the kernels, the fonts and every collection, so that the first query waits for none."""
@@ -36,17 +34,18 @@ class SearchCalls:
             collections = all_collections(connection)
         for collection in collections:
             for mode in (ObjectMode(outline, options), EdgesMode(self._sample.eoacs[0], options)):
-                pipeline.search(self._snapshots.current(collection.name), mode, options)
+                pipeline.search(self._snapshots().current(collection.name), mode, options)
 
     def search(self, request: api.SearchRequest) -> api.SearchResponse:
         started = time.perf_counter()
         options = requests.search_options(request)
+        condition = parse_filter(request.filter)
         shape = shape_of(
             request.query, request.collection, self._catalog, outlined=request.mode != api.MODE_EDGES
         )
         mode, *other_readings = _modes(request, shape, options)
         described = time.perf_counter()
-        snapshot = self._snapshots.current(checked_name(request.collection))
+        snapshot = self._snapshots().current(checked_name(request.collection)).filtered(condition)
         found = pipeline.search(snapshot, mode, options)
         for reading in other_readings:
             found = pipeline.merged(found, pipeline.search(snapshot, reading, options), options)
@@ -76,6 +75,7 @@ class SearchCalls:
                 with faults_as_internal("A search of a stream"):
                     reply = api.SearchStreamResponse(result=self.search(request.search))
             except ShapeseekError as error:
+                checkpoint()  # The end of the whole call is no fault of one search.
                 reply = api.SearchStreamResponse(error=replies.error(error))
             yield reply
 

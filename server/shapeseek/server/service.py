@@ -1,12 +1,15 @@
 """Every call of the API by its name, with no transport: gRPC, HTTP and the command line all use it."""
 
-from collections.abc import Callable
-from functools import cached_property
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
+from shapeseek.errors.limits import MAX_PENDING_WRITES
 from shapeseek.server.catalog_calls import CatalogCalls
 from shapeseek.server.faults import faults_as_internal
 from shapeseek.store.catalog import Catalog
+from shapeseek.store.snapshot import Snapshots
 
 if TYPE_CHECKING:
     from shapeseek.server.search_calls import SearchCalls
@@ -16,50 +19,48 @@ if TYPE_CHECKING:
 class Service:
     """Each group of calls loads on first use, so that a command pays only for the one it makes."""
 
-    def __init__(self, catalog: Callable[[], Catalog]) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Callable[[], Catalog], most_pending: int = MAX_PENDING_WRITES) -> None:
+        self.catalog, self._most_pending = catalog, most_pending
+        self.snapshots = cache(lambda: Snapshots(catalog()))
 
     @cached_property
-    def searches(self) -> "SearchCalls":
+    def _searches(self) -> "SearchCalls":
         from shapeseek.server.search_calls import SearchCalls
 
-        return SearchCalls(self._catalog)
+        return SearchCalls(self.catalog, self.snapshots)
 
     @cached_property
     def _writes(self) -> "WriteCalls":
         from shapeseek.server.write_calls import WriteCalls
 
-        return WriteCalls(self._catalog())
+        return WriteCalls(self.catalog(), self._most_pending)
 
     @cached_property
-    def _records(self) -> CatalogCalls:
-        return CatalogCalls(self._catalog())
+    def records(self) -> CatalogCalls:
+        return CatalogCalls(self.catalog(), self.snapshots)
+
+    def warm_up(self) -> None:
+        self._searches.warm_up()
+        _ = self._writes
 
     def call(self, method: str, request: Any, keep_waiting: "KeepWaiting") -> Any:
         """Raises only ShapeseekError."""
         with faults_as_internal(method):
             return self._dispatch(method, request, keep_waiting)
 
+    def stream(self, method: str, requests: Iterator[Any], keep_waiting: "KeepWaiting") -> Iterator[Any]:
+        with faults_as_internal(method):
+            yield from self._dispatch(method, requests, keep_waiting)
+
     def _dispatch(self, method: str, request: Any, keep_waiting: "KeepWaiting") -> Any:
-        match method:
-            case "Search":
-                return self.searches.search(request)
-            case "SearchStream":
-                return self.searches.search_stream(request)
-            case "Compare":
-                return self.searches.compare(request)
-            case "Inspect":
-                return self.searches.inspect(request)
-            case "Upsert":
-                return self._writes.upsert(request, keep_waiting)
-            case "Delete":
-                return self._writes.delete(request, keep_waiting)
-            case "GetWrites":
-                return self._writes.get_writes(request, keep_waiting)
-            case "Get":
-                return self._records.get(request)
-            case "List":
-                return self._records.list(request)
-            case "Status":
-                return self._records.status(request)
-        raise NotImplementedError(method)
+        name = _snake_case(method)
+        if method in ("Search", "SearchStream", "Compare", "Inspect"):
+            return getattr(self._searches, name)(request)
+        if method in ("Get", "List", "Status"):
+            return getattr(self.records, name)(request)
+        return getattr(self._writes, name)(request, keep_waiting)
+
+
+@cache
+def _snake_case(method: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", method).lower()

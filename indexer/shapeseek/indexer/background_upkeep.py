@@ -1,0 +1,78 @@
+"""Run the upkeep in a process of its own, where it holds up neither writes nor searches."""
+
+import logging
+import time
+from pathlib import Path
+from typing import Any
+
+from shapeseek.errors import ShapeseekError
+from shapeseek.indexer.planning import Policy
+from shapeseek.indexer.processes import BACKGROUND_NICENESS, CONTEXT, prepare_child, starting, wait_for_starts
+from shapeseek.indexer.upkeep import Upkeep
+from shapeseek.store.catalog import Catalog
+
+log = logging.getLogger(__name__)
+
+LOOK_SECONDS = 0.5
+TIDY_SECONDS = 2
+RETRY_SECONDS = 10
+
+
+class BackgroundUpkeep:
+    def __init__(self, store: Path, policy: Policy) -> None:
+        self._store, self._policy = store, policy
+        self._bulk_until = CONTEXT.RawValue("d", 0)
+        self._process: Any = None
+        self._look_at = 0.0
+
+    def expect_bulk(self, seconds: float) -> None:
+        """For so long, it only seals, and seldom."""
+        self._bulk_until.value = time.time() + seconds
+
+    def keep_running(self) -> None:
+        if time.monotonic() > self._look_at:
+            self._look_at = time.monotonic() + RETRY_SECONDS
+            if not (self._process and self._process.is_alive()):
+                starting(self._start)
+
+    def _start(self) -> None:
+        formatters = [handler.formatter for handler in logging.getLogger().handlers]
+        arguments = (self._store, self._policy, self._bulk_until, formatters[0] if formatters else None)
+        self._process = CONTEXT.Process(target=_keep_up, args=arguments)
+        self._process.start()
+
+    def close(self) -> None:
+        """It is safe to kill at any moment, so it need not be asked."""
+        wait_for_starts()
+        if self._process:
+            self._process.kill()
+            self._process.join()
+
+
+def _keep_up(store: Path, policy: Policy, bulk_until: Any, formatter: logging.Formatter | None) -> None:
+    prepare_child(BACKGROUND_NICENESS)
+    handler = logging.StreamHandler()
+    handler.setFormatter(formatter)
+    logging.basicConfig(handlers=[handler])
+    while True:
+        try:
+            with Catalog(store) as catalog:
+                _follow(catalog, Upkeep(catalog, policy), bulk_until)
+        except Exception as error:
+            # Searches stay right without upkeep, so it can wait for, say, disk space.
+            log.error("Upkeep will try again: %s", error, exc_info=not isinstance(error, ShapeseekError))
+            time.sleep(RETRY_SECONDS)
+
+
+def _follow(catalog: Catalog, upkeep: Upkeep, bulk_until: Any) -> None:
+    settled, tidy_at = None, 0.0
+    while True:
+        upkeep.bulk_loading = time.time() < bulk_until.value
+        state = catalog.latest_generation(), upkeep.bulk_loading
+        if time.monotonic() > tidy_at:
+            upkeep.tidy()
+            tidy_at = time.monotonic() + TIDY_SECONDS
+            settled = settled if upkeep.files_untouched() else None
+        if state == settled or not upkeep.step():
+            settled = state
+            time.sleep(LOOK_SECONDS)

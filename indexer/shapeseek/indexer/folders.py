@@ -1,0 +1,105 @@
+"""A folder to index, as the user names it, and the report on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.shapes.description import ReadAs
+from shapeseek.store.catalog import CATALOG_FILE, Catalog
+from shapeseek.store.collections import (
+    DEFAULT_COLLECTION,
+    Source,
+    checked_name,
+    collection_named,
+    ensure_collection,
+    ensure_source,
+    save_source,
+    sources_of,
+)
+from shapeseek.store.originals import printable
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: str
+    collection: str = DEFAULT_COLLECTION
+    name: str | None = None
+    allow_empty: bool = False
+    read_as: str | None = None
+    """None keeps what the folder was last given."""
+    sidecar: str | None = None
+    """The absolute path of its metadata file. None keeps that too."""
+    forget: bool = False
+    """Remove its images and free its name, whether or not it is still there."""
+
+    def checked(self) -> tuple[Path, str]:
+        """The resolved path, and the name that starts its ids."""
+        checked_name(self.collection)
+        path = Path(self.path).resolve()
+        if not path.is_dir():
+            problem = "is not a folder" if path.exists() else "does not exist"
+            raise ShapeseekError(Reason.FOLDER_NOT_FOUND, f"{printable(self.path)} {problem}.")
+        typed = Path(self.path).absolute().name
+        name = printable((path.name if typed == ".." else typed) if self.name is None else self.name)
+        if not name or "/" in name:
+            raise ShapeseekError(
+                Reason.INVALID_ARGUMENT, "Give the folder a --name that is not empty and has no '/'."
+            )
+        if self.sidecar and not Path(self.sidecar).is_file():
+            message = f"The metadata file {printable(self.sidecar)} does not exist."
+            raise ShapeseekError(Reason.INVALID_METADATA_FILE, message)
+        return path, name
+
+    def check_for_watching(self, store: Path) -> None:
+        """A folder that was indexed before may be mounted later, and must not keep the service down."""
+        if not Path(self.path).exists() and (store / CATALOG_FILE).exists():
+            with Catalog(store) as catalog, catalog.reading() as connection:
+                if self.known(connection):
+                    return
+        self.checked()
+
+    def known(self, connection: Connection) -> tuple[int, Source] | None:
+        """The key of its collection and its source, if it has been indexed."""
+        collection, path = collection_named(connection, self.collection), Path(self.path).resolve()
+        for source in sources_of(connection, collection.key) if collection else []:
+            if collection and source.path == path and self.name in (None, source.name):
+                return collection.key, source
+        return None
+
+    def ensure(self, connection: Connection) -> tuple[int, Source]:
+        """The same, made or brought up to date."""
+        path, name = self.checked()
+        collection = ensure_collection(connection, self.collection)
+        source = ensure_source(connection, collection, path, name, self.name is not None)
+        given = replace(
+            source,
+            read_as=ReadAs(self.read_as or source.read_as),
+            sidecar=Path(self.sidecar) if self.sidecar else source.sidecar,
+        )
+        return collection, source if given == source else save_source(connection, given)
+
+
+@dataclass
+class Summary:
+    name: str
+    added: int = 0
+    updated: int = 0
+    renamed: int = 0
+    removed: int = 0
+    unchanged: int = 0
+    metadata_changed: int = 0
+    skipped: int = 0
+    """Files that are not named as images."""
+    failures: list[dict[str, str]] = field(default_factory=list)
+    """Each has an id, a reason and a message."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def changes(self) -> int:
+        return self.added + self.updated + self.renamed + self.removed + self.metadata_changed
+
+
+Report = Callable[[Folder, Summary | ShapeseekError], None]

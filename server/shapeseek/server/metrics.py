@@ -1,0 +1,67 @@
+"""Prometheus metrics: of the calls as they happen, and of the store when they are asked for."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from shapeseek.errors import ShapeseekError
+from shapeseek.server.service import Service
+from shapeseek.v1 import shapeseek_pb2 as api
+
+BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+_OF_STORE = {
+    "indexer_running": "1 while an indexer holds the store.",
+    "indexer_lag_seconds": "How long the oldest pending write has waited.",
+    "pending_writes": "Writes that wait for the indexer.",
+    "outdated_images": "Images that the indexer has yet to describe again after an upgrade.",
+}
+_OF_COLLECTION = {
+    "images": "Stored images.",
+    "outlines": "Their outlines.",
+    "segments": "The segments that hold them.",
+    "failed_files": "Files of indexed folders that could not be indexed.",
+}
+
+
+class Metrics:
+    def __init__(self, service: Service) -> None:
+        self._registry = registry = CollectorRegistry()
+        calls = Counter("shapeseek_calls", "Ended calls.", ["method", "outcome"], registry=registry)
+        seconds = Histogram(
+            "shapeseek_call_seconds", "Their times.", ["method"], buckets=BUCKET_SECONDS, registry=registry
+        )
+        self._calls, self._seconds = cache(calls.labels), cache(seconds.labels)
+        self.under_way = Gauge("shapeseek_calls_under_way", "Calls that have not ended.", registry=registry)
+        ProcessCollector(registry=registry)
+        registry.register(_StoreCollector(service))
+
+    def record(self, method: str, outcome: str, seconds: float) -> None:
+        self._calls(method, outcome).inc()
+        self._seconds(method).observe(seconds)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+
+class _StoreCollector(Collector):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        status = None
+        with suppress(ShapeseekError):  # The other metrics matter most when the store is in trouble.
+            status = self._service.records.status(api.StatusRequest())
+        yield GaugeMetricFamily("shapeseek_store_readable", "1 if the catalog answers.", status is not None)
+        if status is None:
+            return
+        for name, meaning in _OF_STORE.items():
+            yield GaugeMetricFamily(f"shapeseek_{name}", meaning, getattr(status, name))
+        for name, meaning in _OF_COLLECTION.items():
+            gauge = GaugeMetricFamily(f"shapeseek_{name}", meaning, labels=["collection"])
+            for collection in status.collections:
+                gauge.add_metric([collection.name], getattr(collection, name))
+            yield gauge

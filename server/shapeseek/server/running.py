@@ -1,0 +1,63 @@
+"""A server's life: listen, warm up, follow the store, and drain."""
+
+import gc
+import logging
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from shapeseek.errors import ShapeseekError
+from shapeseek.server.admission import Admission
+from shapeseek.server.grpc_server import GrpcServer
+from shapeseek.server.service import Service
+from shapeseek.server.settings import ServerSettings, is_loopback
+from shapeseek.store.catalog import Catalog
+
+log = logging.getLogger(__name__)
+
+FOLLOW_SECONDS = 0.05
+# A search takes the GIL back some twenty times, and by default would wait 5 ms each time for a busy thread.
+SWITCH_SECONDS = 0.0002
+
+
+def serve(catalog: Catalog, settings: ServerSettings, ready: Callable[[str], None]) -> NoReturn:
+    """Until interrupted. `ready` is told the gRPC address."""
+    service = Service(lambda: catalog, settings.max_pending_writes)
+    admission = Admission(service, settings)
+    grpc_server = GrpcServer(admission)
+    drains = [grpc_server.drain]
+    try:
+        if settings.http_port is not None:
+            from shapeseek.server.http_server import HttpServer
+
+            http_server = HttpServer(admission, settings.http_port)
+            drains.append(http_server.drain)
+            log.info("JSON and metrics are on %s", http_server.address)
+        if not (settings.tls_cert or is_loopback(settings.host)):
+            log.warning(
+                "Keys and images cross the network in clear, unless a proxy adds TLS. See --tls-cert."
+            )
+        service.warm_up()
+        gc.freeze()  # Or each full collection would pause every call to look through numba's objects.
+        sys.setswitchinterval(SWITCH_SECONDS)
+        admission.open()
+        grpc_server.open()
+        ready(grpc_server.address)
+        _follow(service)
+    finally:
+        admission.drain()
+        for wait in [drain() for drain in drains]:
+            wait()
+
+
+def _follow(service: Service) -> NoReturn:
+    """Take in changes between queries, which also lets the disk have the files of merged segments back."""
+    followed = -1
+    while True:
+        time.sleep(FOLLOW_SECONDS)
+        with suppress(ShapeseekError):  # A query will meet the same fault, and report it.
+            if (latest := service.catalog().latest_generation()) != followed:
+                followed = latest
+                service.snapshots().follow()

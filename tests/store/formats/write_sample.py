@@ -1,0 +1,37 @@
+"""Write this release's sample store: `python -m tests.store.formats.write_sample`, once for each format."""
+
+import os
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from shapeseek.client import Client, Item
+from shapeseek.indexer.planning import Policy
+from shapeseek.indexer.upkeep import Upkeep
+from shapeseek.store import schema
+from shapeseek.store.catalog import Catalog
+from tests.drawing import blob, png, write_blobs
+from tests.processes import run, running
+
+with TemporaryDirectory() as home:
+    store = Path(home, "store")
+    folder = write_blobs(Path(home, "art"), [0, 1])
+    run("index", folder, "--store", store)
+    with running("serve", "--store", store, "--port", 0) as server, Client(server.address) as client:
+        client.upsert(
+            [Item("picture", image=png(blob(2)), metadata={"kind": "logo"}), Item("gone", polygon=blob(3))]
+        )
+        run("index", folder, "--store", store)
+        with Catalog(store) as catalog:
+            Upkeep(catalog, Policy(seal_at=4)).settle()
+        client.delete(["gone"])
+        client.upsert([Item("fresh", polygon=blob(4), metadata={"year": 1998})])
+        run("index", folder, "--store", store)
+        client.upsert([Item("pending", polygon=blob(5))])
+    with Catalog(store) as catalog:
+        with catalog.writing() as connection:
+            connection.execute(schema.sources.update().values(path=os.fsencode("/art")))
+        with catalog.reading() as connection:
+            connection.exec_driver_sql("COMMIT")
+            connection.exec_driver_sql("VACUUM")
+    shutil.make_archive(str(Path(__file__).with_name(str(schema.FORMAT_VERSION))), "zip", store)

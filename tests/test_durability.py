@@ -1,0 +1,204 @@
+import resource
+import sqlite3
+import zipfile
+from contextlib import ExitStack, closing
+from itertools import count
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+
+from shapeseek.client import Client, Item, UnavailableError
+from shapeseek.indexer.planning import Policy
+from shapeseek.indexer.upkeep import Upkeep
+from shapeseek.store.catalog import CATALOG_FILE
+from tests.crashing import survive_kills
+from tests.drawing import FLAG, blob, png
+from tests.processes import Restartable, eventually, free_port, run, run_json, running
+from tests.stocking import described, put
+
+TINY = Policy(seal_at=4, segment_cap=16, train_at=20)
+
+
+def test_kills_at_random_moments_lose_nothing(tmp_path):
+    counts = survive_kills(tmp_path, kills=10, ids=6_000, seed=1)
+    assert min(counts["indexer kills"], counts["server kills"], counts["acknowledged writes"]) > 0
+
+
+def test_after_any_history_exact_search_equals_a_fresh_index(catalog):
+    names, store = map(str, count()), ("--store", catalog.folder)
+    some_ids, seeds = st.integers(0, 25).map(str), st.integers(0, 9)
+
+    def item(image_id, seed, metadata):
+        shape = {"image": png(blob(seed))} if seed % 3 == 0 else {"polygon": blob(seed)}
+        return Item(image_id, metadata=metadata, **shape)
+
+    class History(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            self.client = Client(address, collection=next(names), retry_for=60)
+            self.client.create_collection()
+            self.stored, self.restarted = {}, False
+
+        @rule(new=st.lists(st.tuples(some_ids, seeds, seeds), min_size=4, max_size=20), wait=st.booleans())
+        def upsert(self, new, wait):
+            self.client.upsert((item(image_id, seed, {"n": n}) for image_id, seed, n in new), wait=wait)
+            self.stored |= {image_id: (seed, {"n": n}) for image_id, seed, n in new}
+
+        @rule(gone=st.lists(some_ids, max_size=8))
+        def delete(self, gone):
+            self.client.delete(gone)
+            self.stored = {image_id: one for image_id, one in self.stored.items() if image_id not in gone}
+
+        @rule(chosen=st.sets(some_ids, max_size=8), n=seeds)
+        def update_metadata(self, chosen, n):
+            chosen &= self.stored.keys()
+            self.client.update_metadata({image_id: {"n": n} for image_id in sorted(chosen)})
+            self.stored |= {image_id: (self.stored[image_id][0], {"n": n}) for image_id in chosen}
+
+        @rule()
+        def merge(self):
+            Upkeep(catalog, TINY).settle()
+
+        @precondition(lambda self: self.stored and not self.restarted)
+        @rule(which=st.integers(0, 1))
+        def restart(self, which):
+            self.restarted = True
+            processes[which].kill_and_restart()
+
+        @rule(seed=seeds)
+        def compare(self, seed):
+            with Client(address, collection=next(names), retry_for=60) as fresh:
+                fresh.create_collection()  # One queue holds all writes, so the earlier ones are applied too.
+                fresh.upsert((item(image_id, *one) for image_id, one in self.stored.items()), wait=True)
+                for options in ({}, {"filter": "n < 5", "k": 3}, {"mode": "edges"}):
+                    query = {"image": png(blob(seed)), "exact": True, "k": 50} | options
+                    assert self.client.search(**query).hits == fresh.search(**query).hits
+                fresh.delete_collection(fresh.collection, wait=False)
+
+        def teardown(self):
+            self.compare(0)
+            self.client.close()
+
+    with ExitStack() as stack:
+        commands = (("serve", *store, "--port", free_port()), ("indexer", *store))
+        processes = [stack.enter_context(Restartable(*command)) for command in commands]
+        address = processes[0].running.address
+        run_state_machine_as_test(History, settings=settings(max_examples=8, stateful_step_count=25))
+    assert run_json("check", "--no-repair", *store)[0]["problems"] == []
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_a_disk_that_fills_gives_clear_errors_and_loses_nothing(tmp_path):
+    def leave_room(process, room):
+        resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+
+    store, acknowledged = ("--store", tmp_path), []
+    with (
+        running("serve", *store, "--port", 0) as server,
+        running("indexer", *store) as indexer,
+        Client(server.address) as client,
+    ):
+        client.upsert([Item("first", polygon=FLAG)], wait=True)
+        leave_room(indexer, 10_000)
+        leave_room(server, (tmp_path / f"{CATALOG_FILE}-wal").stat().st_size + 200_000)
+        with pytest.raises(UnavailableError, match="disk"):
+            for seed in range(1_000):
+                acknowledged += client.upsert([Item(str(seed), polygon=blob(seed))])
+        indexer.wait_for("disk.*Queued writes are kept")
+        assert acknowledged and client.search(polygon=FLAG).hits[0].id == "first"
+        for process in (server, indexer):
+            leave_room(process, resource.RLIM_INFINITY)
+        client.upsert([Item("last", polygon=FLAG)], wait=True)
+        assert {image.id for image in client.list()} == {
+            "first",
+            "last",
+            *(write.id for write in acknowledged),
+        }
+    run("check", "--no-repair", *store)
+
+
+@pytest.fixture
+def sealed(catalog):
+    put(catalog, {str(seed): described(seed) for seed in range(200)})
+    Upkeep(catalog, Policy(seal_at=4)).settle()
+    [segment] = catalog.segment_folder.iterdir()
+    return segment
+
+
+def test_a_segment_cut_short_under_a_running_server_is_repaired(catalog, sealed):
+    with running("serve", "--store", catalog.folder, "--port", 0) as server, Client(server.address) as client:
+        expected = client.search(polygon=FLAG).hits
+        with running("indexer", "--store", catalog.folder):
+            for _ in range(2):  # As the indexer starts, and while it runs.
+                [segment] = catalog.segment_folder.iterdir()
+                segment.write_bytes(b"short")
+                assert client.search(polygon=FLAG).hits == expected
+                eventually(lambda segment=segment: not segment.exists(), "it is replaced")
+        assert client.search(polygon=FLAG).hits == expected
+
+
+def execute(catalog, statement):
+    with closing(sqlite3.connect(catalog.folder / CATALOG_FILE)) as connection, connection:
+        connection.execute(statement)
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        (None, "No such file"),
+        ("UPDATE segments SET checksum = 1", "checksum"),
+        ("DELETE FROM segments", "in no segment"),
+        ("UPDATE images SET metadata = '{\"x\":1}' WHERE id = '7'", "does not agree"),
+        ("UPDATE collections SET image_count = 5", "counts"),
+    ],
+)
+def test_check_finds_and_repairs(catalog, sealed, statement, cause):
+    execute(catalog, statement) if statement else sealed.unlink()
+    store = ("--store", catalog.folder)
+    assert cause in run("check", "--no-repair", *store, status=1).stdout
+    assert "Repaired." in run("check", *store).stdout
+    assert run_json("check", *store) == [{"ok": True, "images": 200, "segments": 1, "problems": []}]
+
+
+def test_check_rebuilds_nothing_from_a_damaged_catalog(catalog, sealed):
+    execute(catalog, "DELETE FROM outlines WHERE image = 3")
+    assert "Restore a backup" in run("check", "--store", catalog.folder, status=1).stdout
+    assert sealed.exists()
+
+
+def test_a_backup_of_a_store_in_use_restores_whole(catalog, sealed, folder, tmp_path):
+    store, restored, archive = (
+        ("--store", catalog.folder),
+        ("--store", tmp_path / "new"),
+        tmp_path / "backup.zip",
+    )
+    run("index", folder, *store)
+    with running("serve", *store, "--port", 0) as server, Client(server.address) as client:
+        client.upsert([Item("pending", image=png(FLAG), metadata={"x": 1})])
+        client.delete(["7"])
+        run("backup", archive, *store)
+    assert "already exists" in run("backup", archive, *store, status=1).stderr
+    assert "not empty" in run("restore", archive, *store, status=1).stderr
+    assert run_json("restore", archive, *restored)[0]["images"] == 203
+    assert (
+        run_json("index", folder, *restored)[0]["unchanged"]
+        == run_json("index", folder, *store)[0]["unchanged"]
+        == 3
+    )
+    old, new = (
+        run_json("search", "--id", "pending", "-k", 999, *one)[0]["hits"] for one in (store, restored)
+    )
+    assert (len(new), new) == (203, old)
+
+
+def test_a_damaged_backup_restores_nothing(catalog, sealed, tmp_path):
+    run("backup", archive := tmp_path / "backup.zip", "--store", catalog.folder)
+    whole = archive.read_bytes()
+    with zipfile.ZipFile(archive) as packed:
+        at = packed.getinfo(CATALOG_FILE).header_offset + 50_000
+    for content in (whole[:-100], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+        archive.write_bytes(content)
+        assert "not a whole" in run("restore", archive, "--store", tmp_path / "new", status=1).stderr
+        assert not list(tmp_path.glob("new/*"))
