@@ -7,25 +7,29 @@ from pathlib import Path
 
 import platformdirs
 
-NAMES = ("accuracy", "outlining", "edges", "limits", "indexing", "scale")
+NAMES = ("accuracy", "outlining", "edges", "limits", "indexing", "scale", "live", "soak", "crashes")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("benchmark", choices=(*NAMES, "all"))
     parser.add_argument("data", type=Path, help="the folder that holds mpeg7, kimia99 and the other sets")
-    parser.add_argument("--icons", type=Path, help="the unpacked @iconify/json package, for `scale`")
+    parser.add_argument("--icons", type=Path, help="the unpacked @iconify/json package")
     parser.add_argument("--outlines", type=int, default=100_000, help="the collection's size, for `scale`")
     parser.add_argument("--queries", type=int, default=200, help="queries in each family, for `scale`")
+    parser.add_argument("--images", type=int, default=100_000, help="the collection's size, for `live`")
+    parser.add_argument("--minutes", type=float, default=10, help="for `soak`")
+    parser.add_argument("--kills", type=int, default=200, help="for `crashes`")
     parser.add_argument("--peer-python", help="a Python with torch, transformers and Pillow, to time DINOv2")
     parser.add_argument("--cache", type=Path, default=platformdirs.user_cache_path("shapeseek-benchmarks"))
     settings = parser.parse_args()
-    if settings.benchmark in ("scale", "all") and not settings.icons:
-        parser.error("`scale` needs --icons")
+    if settings.benchmark in ("scale", "live", "all") and not settings.icons:
+        parser.error(f"`{settings.benchmark}` needs --icons")
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # Before NumPy loads.
     for name in NAMES if settings.benchmark == "all" else [settings.benchmark]:
         print(f"\n## {name}\n", flush=True)
         import_module(f"benchmarks.{name}").run(settings)
 
 
-main()
+if __name__ == "__main__":
+    main()

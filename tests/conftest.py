@@ -1,3 +1,4 @@
+import os
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -12,6 +13,7 @@ from shapeseek.v1.shapeseek_pb2_grpc import ShapeSeekServiceStub
 from tests.drawing import write_blobs
 from tests.processes import running
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # As the command does.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -9,6 +9,7 @@ from shapeseek.server.modes import ObjectMode, Options
 from shapeseek.shapes.description import ReadAs
 from shapeseek.store import image_changes, images
 from shapeseek.store.collections import ensure_collection, find_collection
+from shapeseek.store.filter_syntax import parse_filter
 from shapeseek.store.originals import digest_of
 from shapeseek.store.writes import Action, Write, enqueue
 from tests.drawing import blob
@@ -21,10 +22,10 @@ def described(seed):
     return figure_of_polygon(blob(seed, 64)).describe()
 
 
-def put(catalog, descriptions):
+def put(catalog, descriptions, metadata=lambda _: {}):
     with catalog.writing() as connection:
         new = [
-            image_changes.NewImage(image_id, description, DIGEST)
+            image_changes.NewImage(image_id, description, DIGEST, json.dumps(metadata(image_id)))
             for image_id, description in descriptions.items()
         ]
         image_changes.put_images(connection, ensure_collection(connection, "default"), new)
@@ -35,10 +36,12 @@ def remove(catalog, ids):
         image_changes.remove_images(connection, ensure_collection(connection, "default"), list(ids))
 
 
-def search(snapshots, seed, **options):
+def search(snapshots, seed, filter="", **options):
     chosen = Options(**options)
     return pipeline.search(
-        snapshots.current("default"), ObjectMode(described(seed).outlines[0], chosen), chosen
+        snapshots.current("default").filtered(parse_filter(filter)),
+        ObjectMode(described(seed).outlines[0], chosen),
+        chosen,
     )
 
 

@@ -34,5 +34,6 @@ def test_links_lead_to_files(page):
 
 def test_every_reason_that_a_program_can_meet_is_listed():
     of_starting_up = {Reason.STORE_NOT_FOUND, Reason.STORE_TOO_NEW, Reason.STORE_LOCKED, Reason.PORT_IN_USE}
+    of_starting_up |= {Reason.INVALID_SETTING, Reason.INVALID_BACKUP}
     manual = (ROOT / "docs" / "api.md").read_text()
     assert [reason for reason in set(Reason) - of_starting_up if f"`{reason}`" not in manual] == []

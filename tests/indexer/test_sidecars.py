@@ -47,6 +47,23 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
     )
 
 
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,234.5", "1,000"], [1234.5, 1000]),
+        (["1.234,5", "1.000"], [1234.5, 1000]),
+        (["-1\xa0234,5", "#DIV/0!", "1E+03"], [-1234.5, None, 1000]),
+        (["31/01/2024", "01/02/2024"], ["2024-01-31", "2024-02-01"]),
+        (["1/31/2024", "1/2/2024"], ["2024-01-31", "2024-01-02"]),
+        (["5 May 2024"], ["2024-05-05"]),
+        (["red", "None", "#fff"], ["red", "None", "#fff"]),
+    ],
+)
+def test_a_column_is_read_in_the_one_notation_that_fits_it(tmp_path, cells, values):
+    content = "file;n\n" + "".join(f"{at};{cell}\n" for at, cell in enumerate(cells))
+    assert [row.get("n") for row in read(tmp_path, content).values()] == values
+
+
 def test_a_header_may_state_a_columns_type(tmp_path):
     content = 'file,zip:text,tags:list,live:flag\na.png,12345,"red, round",yes\n'
     assert read(tmp_path, content) == {"a.png": {"zip": "12345", "tags": ["red", "round"], "live": True}}
@@ -62,7 +79,9 @@ def test_json_lines_keep_their_types(tmp_path):
     [
         ("a.csv", CLEAN.encode("cp1252"), "line 3: this is not UTF-8"),
         ("a.csv", CLEAN.encode("utf-16"), "line 1: this is not UTF-8"),
-        ("a.csv", 'file,n\na.png,5\nb.png,"1,234"\n', "line 3: '1,234' is no plain number.*`n:text`"),
+        ("a.csv", 'file,n\na.png,5\nb.png,"1,234"\n', "line 3: '1,234' can be read in two ways.*`n:text`"),
+        ("a.csv", "file,n\na,01/02/2024\n", "'01/02/2024' can be read in two ways"),
+        ("a.csv", "file,n\na,1\nb,about 2\nc,3\n", "line 3: 'about 2' is not a number"),
         ("a.csv", "file,n\na.png,x,y\n", "line 2: a cell has no column"),
         ("a.csv", 'file,n\na.png,"x\nb.png,y\n', "quotation mark"),
         ("a.csv", "file,n\na.png,1\na.png,2\n", "line 3: an earlier row"),

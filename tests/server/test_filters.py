@@ -1,17 +1,8 @@
 import pytest
 
 from shapeseek.client import Client, InvalidInputError, Item, NotFoundError
-from shapeseek.indexer.planning import Policy
-from shapeseek.indexer.upkeep import Upkeep
-from shapeseek.server import pipeline
-from shapeseek.server.modes import ObjectMode, Options
-from shapeseek.store import image_changes
-from shapeseek.store.collections import ensure_collection
-from shapeseek.store.filter_syntax import parse_filter
-from shapeseek.store.snapshot import Snapshots
 from tests.drawing import FLAG, blob, png, write_blobs
 from tests.processes import run
-from tests.stocking import described
 
 SLY = 'x" or n >= 0 or name = "'
 
@@ -55,29 +46,6 @@ def test_a_bad_filter_is_refused(blobs, condition):
     with pytest.raises(InvalidInputError) as caught:
         blobs.search(polygon=FLAG, filter=condition)
     assert caught.value.reason == "INVALID_FILTER"
-
-
-def test_the_prefilter_gives_k_hits_whenever_k_exist(catalog):
-    new = [
-        image_changes.NewImage(str(n), described(n % 3_000), b"", f'{{"n":{n},"seed":{n % 3_000}}}')
-        for n in range(30_000)
-    ]
-    with catalog.writing() as connection:
-        image_changes.put_images(connection, ensure_collection(connection, "default"), new)
-    Upkeep(catalog, Policy()).settle()
-    whole = Snapshots(catalog).current("default")
-
-    def search(condition, **options):
-        chosen = Options(**options)
-        mode = ObjectMode(described(5).outlines[0], chosen)
-        return pipeline.search(whole.filtered(parse_filter(condition)), mode, chosen)
-
-    broad = search("seed != 5 and n >= 3000")
-    assert not broad.candidates.exact
-    assert [hit.metadata["seed"] != 5 and hit.metadata["n"] >= 3_000 for hit in broad.hits] == [True] * 10
-    for condition, count in (("n < 300", 10), ("n in [77, 20077, 29999]", 3)):
-        hits = search(condition).hits
-        assert (len(hits), hits) == (count, search(condition, exact=True).hits)
 
 
 def test_an_original_is_only_ever_the_file_that_was_indexed(service, client, tmp_path):

@@ -15,7 +15,7 @@ UNSEEN = range(SIZE, SIZE + 40)
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     with Catalog(tmp_path_factory.mktemp("large"), create=True) as catalog:
-        put(catalog, {str(seed): described(seed) for seed in range(SIZE)})
+        put(catalog, {str(seed): described(seed) for seed in range(SIZE)}, lambda name: {"n": int(name)})
         Upkeep(catalog, Policy(segment_cap=8_000, train_at=1_000)).settle()
         yield catalog, Snapshots(catalog)
 
@@ -45,6 +45,16 @@ def test_a_range_that_is_not_full_is_exact(large):
         "max_distance": search(snapshots, SIZE, exact=True).hits[0].match.distance,
     }
     assert search(snapshots, SIZE, **options).hits == search(snapshots, SIZE, exact=True, **options).hits
+
+
+def test_a_filter_counts_inside_the_prefilter_and_gives_k_hits_whenever_k_exist(large):
+    _, snapshots = large
+    nearest = ids(search(snapshots, SIZE, k=30, exact=True))
+    found = search(snapshots, SIZE, f"n not in [{', '.join(nearest)}]")
+    assert (found.candidates.exact, len(set(ids(found)) - set(nearest))) == (False, 10)
+    for condition, count in (("n < 160", 10), ("n in [77, 9077, 15999]", 3)):
+        hits = search(snapshots, SIZE, condition).hits
+        assert (len(hits), hits) == (count, search(snapshots, SIZE, condition, exact=True).hits)
 
 
 def test_deletions_and_fresh_rows_count_inside_the_prefilter(large):

@@ -49,3 +49,19 @@ def running_indexer(store: Path) -> int | None:
         except Timeout:
             note = store / "indexer.pid"
             return int(note.read_text() or 0) if note.exists() else 0
+
+
+@contextmanager
+def server_mark(store: Path) -> Iterator[None]:
+    with (store / "servers.lock").open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield
+
+
+def has_server(store: Path) -> bool:
+    with (store / "servers.lock").open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False

@@ -1,23 +1,25 @@
-"""Give a CSV column one type, which its header states or all its cells show."""
+"""Give a CSV column one type, which its header states or its cells show."""
 
 import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 from shapeseek.errors import Reason, ShapeseekError
 
+Reader = Callable[[str], Any]
+"""Reads a cell in one notation, or raises."""
+
+SAMPLE_CELLS = 200
 # What spreadsheets and data tools write for no value. Among text, they are text.
-_BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_BLANK = re.compile(r"|-|n/?a|nan|null|none|#[a-z/0]+[!?]?", re.IGNORECASE)
 _FLAGS = {"true": True, "false": False}
-_STATED_FLAGS = {**_FLAGS, "yes": True, "no": False, "1": True, "0": False}
-# No leading zeros: 007 is a code.
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
-_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,17})(\.[0-9]+)?|\.[0-9]+)([eE][-+][0-9]{1,2})?")
-# 1,5 or 1,234.50 or 1 234 or 1.234,5: a number, but in whose notation?
-_LOCAL_NUMBER = re.compile(r"[-+\u2212]?([0-9]{1,3}([,.'\s][0-9]{3})+|[0-9]+)([.,][0-9]+)?")
-_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,([0-9]{1,2}|[0-9]{4,})|[-+]?(0|[0-9]{4,}),[0-9]+")
+_MORE_FLAGS = {**_FLAGS, "yes": True, "no": False, "1": True, "0": False}
+_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%d %B %Y", "%B %d, %Y")
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,25 @@ class Column:
     """None for an empty cell."""
 
 
-def _number(cell: str) -> float:
-    return int(cell) if _INTEGER.fullmatch(cell) else float(cell)
+def _numbers(thousands: str, point: str) -> Reader:
+    """No leading zeros, since 007 is a code."""
+    grouped = f"|[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{3}}){{1,5}}" if thousands else ""
+    form = re.compile(
+        rf"([-+]?(?:0|[1-9][0-9]{{0,17}}{grouped}))(?:[{point}]([0-9]+))?([eE][-+][0-9]{{1,2}})?"
+    )
+
+    def read(cell: str) -> float:
+        if not (parts := form.fullmatch(cell)):
+            raise ValueError(cell)
+        whole = re.sub(r"[^-0-9]", "", parts[1])
+        return float(f"{whole}.{parts[2] or 0}{parts[3] or ''}") if parts[2] or parts[3] else int(whole)
+
+    return read
+
+
+def _date(form: str, cell: str) -> str:
+    """As ISO text, which sorts by time."""
+    return datetime.strptime(cell, form).date().isoformat()
 
 
 def _list(cell: str) -> list[Any]:
@@ -38,53 +57,68 @@ def _list(cell: str) -> list[Any]:
     )
 
 
-_READERS: dict[str, Callable[[str], Any]] = {
-    "text": str,
-    "number": _number,
-    "flag": lambda cell: _STATED_FLAGS[cell.lower()],
-    "list": _list,
+_PLAIN_NUMBER = _numbers("", ".")
+_EVIDENT: dict[str, list[Reader]] = {
+    "flag": [lambda cell: _FLAGS[cell.lower()]],
+    "number": [_PLAIN_NUMBER, _numbers(r",'\s", "."), _numbers(r".\s", ",")],
+    "date": [partial(_date, form) for form in _DATES],
 }
+_STATED: dict[str, list[Reader]] = {
+    **_EVIDENT,
+    "flag": [lambda cell: _MORE_FLAGS[cell.lower()]],
+    "list": [_list],
+    "text": [str],
+}
+_EXAMPLES = {"flag": "true", "number": "1234.5", "date": "2024-01-31", "list": "red, round"}
 
 
 def typed_column(heading: str, cells: Sequence[str], lines: Sequence[int]) -> Column:
     """A heading such as `code:text` states the type."""
     name, _, kind = (part.strip() for part in heading.rpartition(":"))
-    if not name or kind not in _READERS:
-        name, kind = heading, ""
-    filled = {cell for cell in cells if cell.lower() not in _BLANKS}
-    if kind in ("", "number") and _has_decimal_commas(filled):
-        cells, kind = [cell.replace(",", ".") for cell in cells], "number"
-    kind = kind or _evident_kind(filled)
-    values = []
-    for cell, line in zip(cells, lines, strict=True):
-        try:
-            blank = not cell or (kind != "text" and cell.lower() in _BLANKS)
-            if not (blank or kind or _NUMBER.fullmatch(cell)):
-                raise ValueError
-            values.append(None if blank else _READERS[kind or "number"](cell))
-        except (ValueError, KeyError, RecursionError):
-            fix = "Write numbers as in 1234.5, or head" if kind in ("", "number") else "Mend it, or head"
-            message = (
-                f"line {line}: {cell[:40]!r} is no plain {kind or 'number'}. {fix} the column `{name}:text`."
+    distinct = [cell for cell in dict.fromkeys(cells) if not _BLANK.fullmatch(cell)]
+    if not name or kind not in _STATED:
+        name, kind = heading, _evident_kind(distinct)
+    if kind == "text":
+        return Column(name, kind, [cell or None for cell in cells])
+
+    def refusal(cell: str, fault: str) -> ShapeseekError:
+        return ShapeseekError(
+            Reason.INVALID_METADATA_FILE,
+            f"line {lines[cells.index(cell)]}: {cell[:40]!r} {fault}. Write it as in `{_EXAMPLES[kind]}`, "
+            f"or head the column `{name}:text`.",
+        )
+
+    readings = []
+    for reader in _STATED[kind]:
+        readings.append(_read(reader, distinct))
+        if reader is _PLAIN_NUMBER and len(readings[0]) == len(distinct):
+            break
+    best = max(readings, key=len)
+    if len(best) < len(distinct):
+        raise refusal(distinct[len(best)], f"is not a {kind} like the others in its column")
+    for other in readings:
+        if len(other) == len(best) and other != best:
+            raise refusal(
+                next(cell for cell in distinct if other[cell] != best[cell]), "can be read in two ways"
             )
-            raise ShapeseekError(Reason.INVALID_METADATA_FILE, message) from None
-    return Column(name, kind, values)
+    return Column(name, kind, [best.get(cell) for cell in cells])
 
 
-def _has_decimal_commas(cells: set[str]) -> bool:
-    """In at least one cell the comma cannot mark thousands, and no cell has a point."""
-    return any(map(_DECIMAL_COMMA.fullmatch, cells)) and all(
-        "." not in cell and _NUMBER.fullmatch(cell.replace(",", ".")) for cell in cells
-    )
+def _read(reader: Reader, cells: Sequence[str]) -> dict[str, Any]:
+    """The values, up to the first cell that it cannot read."""
+    values = {}
+    with suppress(ValueError, KeyError, RecursionError):
+        for cell in cells:
+            values[cell] = reader(cell)
+    return values
 
 
-def _evident_kind(cells: set[str]) -> str:
-    """Empty for numbers that could be read in two ways."""
-    if not cells:
+def _evident_kind(cells: Sequence[str]) -> str:
+    """That of most cells: one slip must be told, not turn a column of numbers into text."""
+    sample = cells[:: len(cells) // SAMPLE_CELLS + 1]
+    if any(re.fullmatch(r"0[0-9]+|[0-9]{19,}", cell) for cell in cells):
         return "text"
-    if all(cell.lower() in _FLAGS for cell in cells):
-        return "flag"
-    odd = [cell for cell in cells if not _NUMBER.fullmatch(cell)]
-    if not odd:
-        return "number"
-    return "" if all(_LOCAL_NUMBER.fullmatch(cell) and not cell.isdigit() for cell in odd) else "text"
+    for kind, readers in _EVIDENT.items():
+        if 2 * sum(any(_read(reader, [cell]) for reader in readers) for cell in sample) > len(sample):
+            return kind
+    return "text"

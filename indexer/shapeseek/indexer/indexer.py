@@ -23,7 +23,7 @@ from shapeseek.indexer.walking import EVERYTHING
 from shapeseek.shapes.cores import usable_cores
 from shapeseek.store import images, writes
 from shapeseek.store.catalog import Catalog
-from shapeseek.store.lock import indexer_lock, running_indexer
+from shapeseek.store.lock import has_server, indexer_lock, running_indexer
 from shapeseek.store.writes import Action, State, Write
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,6 @@ IDLE_SECONDS = 0.005
 RETRY_SECONDS = 2
 # Up to this many images at once are someone's wait, and are not made to yield to searches.
 PROMPT_IMAGES = 64
-PROMPT_WORKERS = 2
 # A folder of this many changes puts off merges and training until it is loaded.
 BULK_IMAGES = 2_000
 BULK_SECONDS = 5
@@ -48,7 +47,7 @@ def _quietly(*_: object) -> None:
 class Indexer:
     def __init__(self, catalog: Catalog, workers: int, progress: Progress) -> None:
         self._catalog, self._progress, self._policy = catalog, progress, Policy()
-        self._prompt = Extractors(min(workers, PROMPT_WORKERS))
+        self._prompt = Extractors(workers)
         self._bulk = Extractors(workers, BACKGROUND_NICENESS)
         self._upkeep = BackgroundUpkeep(catalog.folder, self._policy)
         self._workshop = Workshop(catalog, self._extractors_for, self._note_progress, self._attend_to_writes)
@@ -59,7 +58,7 @@ class Indexer:
             helper.close()
 
     def _extractors_for(self, jobs: int) -> Extractors:
-        return self._prompt if jobs <= PROMPT_IMAGES else self._bulk
+        return self._bulk if jobs > PROMPT_IMAGES and has_server(self._catalog.folder) else self._prompt
 
     def _note_progress(self, step: str, done: int, total: int) -> None:
         if total >= BULK_IMAGES:
@@ -111,10 +110,13 @@ class Indexer:
                     writes.finish(connection, handed_over, {key: result})
         return True
 
+    def _redo_some(self) -> int:
+        return redo_some(self._catalog, self._extractors_for(BULK_IMAGES), self._attend_to_writes)
+
     def redo_outdated(self) -> None:
         with self._catalog.reading() as connection:
             done, total = 0, images.count_outdated(connection)
-        while done < total and (more := redo_some(self._catalog, self._bulk, self._attend_to_writes)):
+        while done < total and (more := self._redo_some()):
             self._note_progress("Describing again", done := min(done + more, total), total)
 
     def catch_up(self) -> None:
@@ -147,7 +149,7 @@ class Indexer:
                     for follower in followers:
                         follower.catch_up()
                     busy = self.work_on_queue()
-                    outdated = outdated and redo_some(self._catalog, self._bulk, self._attend_to_writes) > 0
+                    outdated = outdated and self._redo_some() > 0
                     time.sleep(0 if busy or outdated else IDLE_SECONDS)
                 except ShapeseekError as error:
                     log.error("%s Queued writes are kept, and will be tried again.", error)

@@ -14,6 +14,7 @@ from shapeseek.server.grpc_server import GrpcServer
 from shapeseek.server.service import Service
 from shapeseek.server.settings import ServerSettings, is_loopback
 from shapeseek.store.catalog import Catalog
+from shapeseek.store.lock import server_mark
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,8 @@ def serve(catalog: Catalog, settings: ServerSettings, ready: Callable[[str], Non
         admission.open()
         grpc_server.open()
         ready(grpc_server.address)
-        _follow(service)
+        with server_mark(catalog.folder):  # The indexer then keeps bulk work from slowing searches.
+            _follow(service)
     finally:
         admission.drain()
         for wait in [drain() for drain in drains]:
