@@ -20,10 +20,11 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=100_000, help="the collection's size, for `live`")
     parser.add_argument("--minutes", type=float, default=10, help="for `soak`")
     parser.add_argument("--kills", type=int, default=200, help="for `crashes`")
-    parser.add_argument("--peer-python", help="a Python with torch, transformers and Pillow, to time DINOv2")
+    parser.add_argument("--peer-python", help="a Python with torch, transformers, Pillow and OpenCV's contrib build")
+    parser.add_argument("--no-peers", action="store_true", help="for `accuracy`: only shapeseek's own rows")
     parser.add_argument("--cache", type=Path, default=platformdirs.user_cache_path("shapeseek-benchmarks"))
     settings = parser.parse_args()
-    if settings.benchmark in ("scale", "live", "all") and not settings.icons:
+    if settings.benchmark in ("accuracy", "scale", "live", "all") and not settings.icons:
         parser.error(f"`{settings.benchmark}` needs --icons")
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # Before NumPy loads.
     for name in NAMES if settings.benchmark == "all" else [settings.benchmark]:

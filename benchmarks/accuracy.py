@@ -1,51 +1,51 @@
-"""Retrieval accuracy through `shapeseek index` and `shapeseek search`, with default settings."""
+"""Retrieval accuracy of each ranking, through `shapeseek index` and `shapeseek search`, beside the peers'."""
 
 from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import labelled_files, print_table, shapeseek
+import numpy as np
 
-RANKINGS = ("median", "euclidean")
+from benchmarks.harness import print_table, shapeseek
+from benchmarks.peers import peers, shape_context
+from benchmarks.trials import DEPTH, Trial, trials
+from shapeseek.shapes.arrays import Floats
+
+SEARCHES = {
+    "Default": (),
+    "`--mode object`": ("--mode", "object"),
+    "`--ranking euclidean`": ("--ranking", "euclidean"),
+    "`--ranking elastic`": ("--ranking", "elastic"),
+    "`--ranking context`": ("--ranking", "context"),
+}
+# A pair takes tens of milliseconds, so it gets every third query of the smallest set.
+SHAPE_CONTEXT_STEP = 3
 
 
-def _same_class(query: Path, ids: list[str]) -> int:
-    return sum(hit.split("/")[1] == query.parent.name for hit in ids)
+def _searched(trial: Trial, store: Path, options: tuple[str, ...]) -> str:
+    results = shapeseek("search", *trial.queries, "-k", DEPTH, *options, "--store", store)
+    answers = [[trial.folder.parent / hit["id"] for hit in result.get("hits", [])] for result in results]
+    return trial.score(trial.queries, answers)
 
 
-def _others(query: Path, ids: list[str]) -> list[str]:
-    return [hit for hit in ids if hit != "/".join(query.parts[-3:])]
-
-
-# Each is the set, the measure's name, and one query's part of it, given its hits and the number of queries.
-PROTOCOLS: list[tuple[str, str, Callable[[Path, list[str], int], float]]] = [
-    ("mpeg7", "bullseye, %", lambda query, ids, n: 100 * _same_class(query, ids[:40]) / 20 / n),
-    ("kimia99", "total of 990", lambda query, ids, _: _same_class(query, _others(query, ids)[:10])),
-    (
-        "mpeg7-rotation",
-        "class in the first six, %",
-        lambda query, ids, n: 100 * _same_class(query, ids[:6]) / 6 / n,
-    ),
-    (
-        "mpeg7-scale",
-        "class in the first six, %",
-        lambda query, ids, n: 100 * _same_class(query, ids[:6]) / 6 / n,
-    ),
-    ("leaves", "1-NN, %", lambda query, ids, n: 100 * _same_class(query, _others(query, ids)[:1]) / n),
-]
+def _ranked(trial: Trial, queries: list[Path], distances: Floats) -> str:
+    order = np.argsort(distances, axis=1, kind="stable")[:, :DEPTH]
+    return trial.score(queries, [[trial.gallery[at] for at in row] for row in order])
 
 
 def run(settings: Namespace) -> None:
-    rows = []
-    for name, measure, share in PROTOCOLS:
-        files, scores = labelled_files(settings.data / name), []
-        with TemporaryDirectory() as store:
-            shapeseek("index", settings.data / name, "--store", store)
-            for ranking in RANKINGS:
-                results = shapeseek("search", *files, "-k", 40, "--ranking", ranking, "--store", store)
-                found = ([hit["id"] for hit in result.get("hits", [])] for result in results)
-                total = sum(share(query, ids, len(files)) for query, ids in zip(files, found, strict=True))
-                scores.append(f"{round(total, 1):g}")
-        rows.append((name, measure, *scores))
-    print_table(("Set", "Measure", *RANKINGS), rows)
+    chosen, rows = trials(settings), []
+    with TemporaryDirectory() as home:
+        stores = {trial.folder: Path(home, trial.folder.name) for trial in chosen}
+        for folder, store in stores.items():
+            shapeseek("index", folder, "--store", store)
+        for name, options in SEARCHES.items():
+            rows.append((name, *(_searched(trial, stores[trial.folder], options) for trial in chosen)))
+    for name, peer in {} if settings.no_peers else peers(settings).items():
+        rows.append((name, *(_ranked(one, one.queries, peer(one.queries, one.gallery)) for one in chosen)))
+    if settings.peer_python and not settings.no_peers:
+        [kimia] = (trial for trial in chosen if trial.name == "Kimia")
+        sample = kimia.queries[::SHAPE_CONTEXT_STEP]
+        score = _ranked(kimia, sample, shape_context(settings, sample, kimia.gallery)[0])
+        rows.append(("OpenCV's shape context", *(score if trial is kimia else "" for trial in chosen)))
+    print_table(("", *(trial.name for trial in chosen)), rows)

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import labelled_files, print_table, shapeseek
+from benchmarks.peers import run_peer_script
 
 PR_SET_CHILD_SUBREAPER = 36
 PEER_SAMPLE = 50
@@ -51,11 +52,8 @@ def run(settings: Namespace) -> None:
             row = [name, f"{len(files) / wall:.0f}", f"{1000 * cpu / len(files):.2f}", "", ""]
             if settings.peer_python:
                 sample = files[:: len(files) // PEER_SAMPLE]
-                peer = float(
-                    subprocess.check_output(
-                        [settings.peer_python, Path(__file__).with_name("dinov2.py"), *sample]
-                    )
-                )
+                with TemporaryDirectory() as home:
+                    peer = run_peer_script(settings, "dinov2.py", Path(home, "embeddings.npy"), *sample)
                 row[3:] = f"{1000 * peer:.0f}", f"{peer * len(files) / cpu:.0f}x"
             rows.append(row)
     print_table(("Set", "Images a second", "CPU ms an image", "DINOv2-small", "Ratio"), rows)
