@@ -1,0 +1,98 @@
+"""`figure` mode: all the outlines of a query, and their arrangement, against every stored figure."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from shapeseek.errors.cancellation import checkpoint
+from shapeseek.server.figure_index import figure_index
+from shapeseek.server.modes import Hit, ObjectMode, Options
+from shapeseek.server.pipeline import Found
+from shapeseek.server.prefilter import propose
+from shapeseek.server.shortlists import outline_hit, search_by
+from shapeseek.shapes.arrangement import SCORE, match_figures
+from shapeseek.shapes.arrays import Floats, Indices, Integers, Vectors
+from shapeseek.shapes.description import Outline
+from shapeseek.shapes.digests import digests_of, promises
+from shapeseek.shapes.figures import figure_of
+from shapeseek.shapes.leaders import KEY, ROW
+from shapeseek.shapes.matching import SCORE_SCALE, Match
+from shapeseek.store.parts import Part
+from shapeseek.store.snapshot import Snapshot
+
+# Figures that are matched in full.
+SHORTLIST = 160
+# Of those, this many more than the hits come from the heaviest outline alone, and never more: it may be
+# a very common one. They only add to the digests', so a share of `object` mode's candidates is enough.
+NEAREST_OUTLINES = 15
+NEAREST_BREADTH = 0.3
+# Stored outlines that take a few milliseconds to match.
+OUTLINES_AT_ONCE = 2000
+# A figure with no outline in place scores this, so that its distance is finite.
+LEAST_SCORE = 1e-9
+
+
+def search_figure(snapshot: Snapshot, outlines: Sequence[Outline], options: Options) -> Found:
+    """`outlines` are an image's, in its own order. Only the first page's are read."""
+    return search_by(_FigureMeasure(snapshot, outlines, options), snapshot, options)
+
+
+class _FigureMeasure:
+    def __init__(self, snapshot: Snapshot, outlines: Sequence[Outline], options: Options) -> None:
+        self._snapshot, self._query, self._turns = snapshot, figure_of(outlines), options.turns
+        self._heaviest = outlines[self._query.rows.item(0)]
+        self._nearest_count = options.k + NEAREST_OUTLINES
+        # Digests ignore the limits on turns, so the hits lie deeper among them.
+        self.shortlist = round(SHORTLIST / math.sqrt(options.turns.share))
+
+    def live(self, part: Part) -> Integers:
+        return figure_index(part.batch).live(part)
+
+    def images(self, part: Part) -> Indices:
+        return figure_index(part.batch).images
+
+    def promises(self, live: dict[Part, Integers]) -> Vectors:
+        ours, found = digests_of(self._query), {}
+        for part in live:
+            checkpoint()
+            index = figure_index(part.batch)
+            stored = index.figures
+            found[part] = promises(ours, self._query.shares, index.digests, stored.shares, stored.starts)
+        for part, row in self._nearest_outlines():
+            found[part][figure_index(part.batch).figure_at(part.batch, row)] = np.inf
+        return np.concatenate([found[part][entries] for part, entries in live.items()])
+
+    def _nearest_outlines(self) -> list[tuple[Part, int]]:
+        """The rows that `object` mode finds for the heaviest outline, which digests see only coarsely."""
+        count, turns = self._nearest_count, self._turns
+        mode = ObjectMode(self._heaviest, Options(mirror=turns.mirror, max_rotation=turns.max_rotation))
+        candidates = propose(
+            self._snapshot, mode.kind, mode.nearest_cells, count, NEAREST_BREADTH * mode.breadth
+        )
+        leaders = [
+            (leader[KEY], part, leader[ROW])
+            for part, rows in zip(self._snapshot.parts, candidates.rows, strict=True)
+            for leader in mode.best(part, rows, count, mode.ceiling).tolist()
+        ]
+        return [(part, row) for _, part, row in sorted(leaders, key=lambda leader: leader[0])[:count]]
+
+    def results(self, part: Part, entries: Integers) -> Iterator[Floats]:
+        stored, reach = figure_index(part.batch).figures, math.radians(self._turns.reach)
+        chunks = (stored.starts[entries + 1] - stored.starts[entries]).cumsum() // OUTLINES_AT_ONCE
+        for chunk in np.split(entries, np.flatnonzero(np.diff(chunks)) + 1):
+            yield match_figures(self._query, 0, stored, chunk, self._turns.mirror, reach)
+
+    def distances(self, results: Floats) -> Floats:
+        return SCORE_SCALE * np.log(1 / np.maximum(results[..., SCORE], LEAST_SCORE))
+
+    def hit(self, part: Part, entry: int, result: Floats) -> Hit:
+        batch, figures = part.batch, figure_index(part.batch).figures
+        rows = figures.rows[figures.starts[entry] : figures.starts[entry + 1]]
+        row = rows.item(batch.outlines[rows].argmin())
+        score, residual, mirrored, rotation, scale, shift_x, shift_y, _ = result.tolist()
+        distance = float(self.distances(result))
+        match = Match(
+            distance, residual, score, bool(mirrored), math.degrees(rotation), scale, (shift_x, shift_y)
+        )
+        return outline_hit(batch, row, match)

@@ -1,0 +1,73 @@
+"""`part` mode: an open piece of outline against every stretch of every stored outline."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapeseek.errors.cancellation import checkpoint
+from shapeseek.server.modes import Hit, Options
+from shapeseek.server.pipeline import Found
+from shapeseek.server.shortlists import outline_hit, search_by
+from shapeseek.shapes.arrays import Floats, Indices, Integers, Points, Vectors
+from shapeseek.shapes.matching import Turns
+from shapeseek.shapes.piece_matching import DISTANCE, RESIDUAL, fit_piece, glance, probe_of
+from shapeseek.shapes.piece_placing import Stretch, place_piece
+from shapeseek.shapes.pieces import checked_piece, describe_piece
+from shapeseek.store.parts import Part, RowKind
+from shapeseek.store.snapshot import Snapshot
+
+# Outlines on which the piece is fitted, times the root of their number: chance fits grow with a collection.
+SHORTLIST_PER_ROOT = 5
+# Outlines that take a few milliseconds to glance at, and to fit.
+GLANCES_AT_ONCE = 8192
+FITS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartHit(Hit):
+    stretch: Stretch
+
+
+def search_part(snapshot: Snapshot, points: Points, options: Options) -> Found:
+    """`points` is an open polyline, at any scale and in either direction. The hits are `PartHit`s."""
+    measure = _PartMeasure(checked_piece(points), options.turns, snapshot.sizes[RowKind.OUTLINE])
+    return search_by(measure, snapshot, options)
+
+
+class _PartMeasure:
+    def __init__(self, points: Points, turns: Turns, outlines: int) -> None:
+        self._piece = describe_piece(points)
+        self._probe = probe_of(self._piece, turns)
+        self.shortlist = round(SHORTLIST_PER_ROOT * math.sqrt(outlines))
+
+    def live(self, part: Part) -> Integers:
+        return part.live[RowKind.OUTLINE].rows.astype(np.int64)
+
+    def images(self, part: Part) -> Indices:
+        return part.batch.images
+
+    def promises(self, live: dict[Part, Integers]) -> Vectors:
+        costs = []
+        for part, rows in live.items():
+            for start in range(0, len(rows), GLANCES_AT_ONCE):
+                checkpoint()
+                chunk = rows[start : start + GLANCES_AT_ONCE]
+                costs.append(glance(self._probe, part.batch.signatures, part.batch.angles, chunk))
+        return -np.concatenate(costs).astype(np.float32)
+
+    def results(self, part: Part, entries: Integers) -> Iterator[Floats]:
+        for start in range(0, len(entries), FITS_AT_ONCE):
+            chunk = entries[start : start + FITS_AT_ONCE]
+            yield fit_piece(self._probe, part.batch.signatures, part.batch.angles, chunk)
+
+    def distances(self, results: Floats) -> Floats:
+        return results[..., DISTANCE] + results[..., RESIDUAL]
+
+    def hit(self, part: Part, entry: int, result: Floats) -> Hit:
+        batch = part.batch
+        match, stretch = place_piece(
+            self._piece, result, batch.signatures[entry], batch.angles.item(entry), batch.placements[entry]
+        )
+        return PartHit(**vars(outline_hit(batch, entry, match)), stretch=stretch)

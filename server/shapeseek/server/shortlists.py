@@ -1,0 +1,117 @@
+"""A search that no cells can serve: glance at every entry, and measure the most promising."""
+
+import time
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from shapeseek.errors.cancellation import checkpoint
+from shapeseek.server.modes import Hit, Options
+from shapeseek.server.pipeline import Found
+from shapeseek.server.prefilter import WORTHWHILE_SHARE, Candidates
+from shapeseek.shapes.arrays import Floats, Indices, Integers, Vectors
+from shapeseek.shapes.matching import ROUNDING_ALLOWANCE, Match
+from shapeseek.store.batch import Batch
+from shapeseek.store.parts import Part
+from shapeseek.store.snapshot import Snapshot
+
+# Entries for each hit that is wanted, beyond a measure's own shortlist.
+ENTRIES_A_HIT = 3
+
+
+class Measure(Protocol):
+    """How a query is held against a part's numbered entries: its figures, or its outlines."""
+
+    shortlist: int
+    """The entries to measure, however few hits are wanted."""
+
+    def live(self, part: Part) -> Integers: ...
+
+    def images(self, part: Part) -> Indices:
+        """Each entry's."""
+
+    def promises(self, live: dict[Part, Integers]) -> Vectors:
+        """For all the parts' entries in turn, higher for those that are likelier to be hits."""
+
+    def results(self, part: Part, entries: Integers) -> Iterator[Floats]:
+        """A line for each entry, whose first column is its score, a few milliseconds' work at a time."""
+
+    def distances(self, results: Floats) -> Floats: ...
+
+    def hit(self, part: Part, entry: int, result: Floats) -> Hit: ...
+
+
+def search_by(measure: Measure, snapshot: Snapshot, options: Options) -> Found:
+    started = time.perf_counter()
+    live = {part: entries for part in snapshot.parts if len(entries := measure.live(part))}
+    total = sum(map(len, live.values()))
+    wanted = options.k + options.is_range  # One more shows whether the range was cut short.
+    budget = measure.shortlist + ENTRIES_A_HIT * wanted
+    scans = options.exact or budget > WORTHWHILE_SHARE * total
+    chosen = live if scans else _most_promising(measure, live, budget)
+    proposed = time.perf_counter()
+    hits = _best(measure, chosen, options, wanted)
+    if len(hits) < wanted and not scans:
+        # A short list claims that there are no more, which only a scan can know.
+        scans, hits = True, _best(measure, live, options, wanted)
+    return Found(
+        hits[: options.k],
+        len(hits) > options.k,
+        Candidates([], scanned=total) if scans else Candidates([], wavelet=budget),
+        proposed - started,
+        time.perf_counter() - proposed,
+    )
+
+
+def outline_hit(batch: Batch, row: int, match: Match) -> Hit:
+    image, (x, y, area) = batch.images.item(row), batch.placements[row].tolist()
+    return Hit(
+        batch.image_id(image),
+        match,
+        batch.metadata(image),
+        batch.outline_pages.item(row),
+        batch.outlines.item(row),
+        batch.holes.item(row),
+        batch.labels.item(row) or None,
+        (x, y),
+        area,
+    )
+
+
+def _most_promising(measure: Measure, live: dict[Part, Integers], budget: int) -> dict[Part, Integers]:
+    promises = measure.promises(live)
+    kept = np.zeros(len(promises), np.bool_)
+    kept[np.argpartition(promises, -budget)[-budget:]] = True
+    by_part = np.split(kept, np.cumsum([len(entries) for entries in live.values()])[:-1])
+    return {part: live[part][flags] for part, flags in zip(live, by_part, strict=True) if flags.any()}
+
+
+def _best(measure: Measure, chosen: dict[Part, Integers], options: Options, wanted: int) -> list[Hit]:
+    """The nearest images within the limits, each by its nearest entry. Ties go by id."""
+    leaders = []
+    for part, entries in chosen.items():
+        chunks = []
+        for chunk in measure.results(part, entries):
+            chunks.append(chunk)
+            checkpoint()
+        results = np.concatenate(chunks)
+        distances, images = measure.distances(results), measure.images(part)[entries]
+        within = np.flatnonzero(
+            (distances <= options.max_distance + ROUNDING_ALLOWANCE)
+            & (results[:, 0] >= options.min_score - ROUNDING_ALLOWANCE)
+        )
+        order = within[np.lexsort((images[within], distances[within]))]
+        firsts = np.sort(np.unique(images[order], return_index=True)[1])
+        leaders += [
+            (
+                distances.item(at),
+                part.batch.image_id(images.item(at)),
+                part,
+                entries.item(at),
+                results[at].copy(),
+            )
+            for at in order[firsts[:wanted]].tolist()
+        ]
+    leaders.sort(key=lambda leader: leader[:2])
+    return [measure.hit(part, entry, result) for _, _, part, entry, result in leaders[:wanted]]
