@@ -67,3 +67,13 @@ def test_limits_on_turns_part_the_poses(catalog):
     snapshot = stocked(catalog, stored)
     for turns, sizes in ((Turns(), [36]), (Turns(mirror=False), [18, 18]), (Turns(False, 5), [2] * 18)):
         assert list(map(len, groups(snapshot, turns=turns))) == sizes
+
+
+def test_dense_fields_of_dots_are_copies_only_if_the_dots_are_in_the_same_places(catalog):
+    def field(seed, **move):
+        chance = np.random.default_rng(seed)
+        places = chance.permutation(np.argwhere(np.ones((30, 30))))[:400]
+        return figure(*(at(disc(), chance.uniform(0.4, 0.45), *place) for place in places), **move)
+
+    stored = {str(seed): field(seed) for seed in range(4)} | {"turned": field(2, rotation=40)}
+    assert groups(stocked(catalog, stored)) == [["2", "turned"]]

@@ -50,6 +50,8 @@ PLAY = 2
 # Radians of misplacement for a squared offset, over the outlines' size, and for a squared ratio of sizes.
 OFFSET_COST = 2.0
 SIZE_COST = 2.0
+# And for a squared offset times the number of outlines: in a dense field, some outline is near any place.
+CROWD_COST = 0.2
 # Outlines misplaced by more are no pair, and no ground for a guess: they would add nearly nothing.
 WORST_MISPLACEMENT = 1.0
 # Content alone would call an emblem a copy of the same on a plate, and a ring's hole a copy of a disc.
@@ -226,16 +228,17 @@ def _guess_from_places(ours: Floats, theirs: Floats, mirror: bool, reach: float,
 
 
 @helper
-def _misplacement(squared_offset: float, size: float, other_size: float) -> float:
-    inverse = 2 / (size + other_size)
-    return OFFSET_COST * squared_offset * inverse + SIZE_COST * ((size - other_size) * inverse) ** 2
+def _misplacement(squared_offset: float, size: float, theirs: Floats, j: int) -> float:
+    inverse = 2 / (size + theirs[j, SIZE])
+    offset_cost = OFFSET_COST * inverse + CROWD_COST * len(theirs)
+    return float(offset_cost * squared_offset + SIZE_COST * ((size - theirs[j, SIZE]) * inverse) ** 2)
 
 
 @helper
 def _misplacement_at_best(ours: Floats, i: int, theirs: Floats, j: int) -> float:
     """With one figure's centre and radius on the other's, at the rotation that suits these two."""
     offset = math.sqrt(_squared(_place(ours, i))) - math.sqrt(_squared(_place(theirs, j)))
-    return _misplacement(offset**2, ours[i, SIZE], theirs[j, SIZE])
+    return _misplacement(offset**2, ours[i, SIZE], theirs, j)
 
 
 @helper
@@ -262,7 +265,7 @@ def _pair_off(
         place, size = _mirrored(_place(ours, i), mirrored) * turn + shift, ours[i, SIZE] * scale
         partner, gain, likeness, residual = -1, 0.0, 0.0, 0
         for j in range(len(theirs)):
-            cost = _misplacement(_squared(_place(theirs, j) - place), size, theirs[j, SIZE])
+            cost = _misplacement(_squared(_place(theirs, j) - place), size, theirs, j)
             if cost > WORST_MISPLACEMENT or taken[j]:
                 continue
             at, (middle, _) = (

@@ -14,8 +14,8 @@ from shapeseek.shapes.outline import LARGEST_COORDINATE, checked_points
 from shapeseek.shapes.spline import HALVED_HARMONIC
 from shapeseek.shapes.units import SAMPLES, STEP_RADIANS
 
-LENGTHS = np.rint(np.geomspace(16, 124, 22)).astype(np.int64)
-"""The samples of a stored outline that a piece is tried at. Refining a fit bridges the gaps between them."""
+LENGTHS = np.concatenate([np.rint(np.geomspace(16, 58, 14)).astype(np.int64), np.arange(64, SAMPLES, 6)])
+"""The samples of a stored outline that a piece is tried at: a tenth apart, and never more than six."""
 
 # Points at which a piece is smoothed.
 PIECE_POINTS = 257
