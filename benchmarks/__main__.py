@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-NAMES = ("accuracy", "outlining", "edges", "limits", "indexing", "scale", "live", "soak", "crashes")
+NAMES = ("accuracy", "damage", "outlining", "edges", "limits", "indexing", "scale", "live", "soak", "crashes")
 
 
 def main() -> None:
@@ -20,7 +20,9 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=100_000, help="the collection's size, for `live`")
     parser.add_argument("--minutes", type=float, default=10, help="for `soak`")
     parser.add_argument("--kills", type=int, default=200, help="for `crashes`")
-    parser.add_argument("--peer-python", help="a Python with torch, transformers, Pillow and OpenCV's contrib build")
+    parser.add_argument(
+        "--peer-python", help="a Python with torch, transformers, Pillow and OpenCV's contrib build"
+    )
     parser.add_argument("--no-peers", action="store_true", help="for `accuracy`: only shapeseek's own rows")
     parser.add_argument("--cache", type=Path, default=platformdirs.user_cache_path("shapeseek-benchmarks"))
     settings = parser.parse_args()

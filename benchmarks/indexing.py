@@ -3,7 +3,6 @@
 import ctypes
 import os
 import resource
-import subprocess
 import time
 from argparse import Namespace
 from contextlib import suppress

@@ -48,12 +48,18 @@ def _fourier_magnitudes(path: Path) -> Floats:
 
 
 def _match_shapes(queries: list[Path], gallery: list[Path]) -> Floats:
-    asked, stored = ([main_outline(path).astype(np.float32) for path in paths] for paths in (queries, gallery))
-    return np.array([[cv2.matchShapes(one, other, cv2.CONTOURS_MATCH_I2, 0) for other in stored] for one in asked])
+    asked, stored = (
+        [main_outline(path).astype(np.float32) for path in paths] for paths in (queries, gallery)
+    )
+    return np.array(
+        [[cv2.matchShapes(one, other, cv2.CONTOURS_MATCH_I2, 0) for other in stored] for one in asked]
+    )
 
 
 def run_peer_script(settings: Namespace, script: str, *arguments: Path) -> float:
-    return float(subprocess.check_output([settings.peer_python, Path(__file__).with_name(script), *arguments]))
+    return float(
+        subprocess.check_output([settings.peer_python, Path(__file__).with_name(script), *arguments])
+    )
 
 
 def _embeddings(settings: Namespace, files: list[Path]) -> Floats:
@@ -73,7 +79,9 @@ def shape_context(settings: Namespace, queries: list[Path], gallery: list[Path])
     """Also the CPU seconds a pair."""
     with TemporaryDirectory() as home:
         given, found = Path(home, "outlines.npz"), Path(home, "distances.npy")
-        asked, stored = ([main_outline(path, SHAPE_CONTEXT_POINTS) for path in paths] for paths in (queries, gallery))
+        asked, stored = (
+            [main_outline(path, SHAPE_CONTEXT_POINTS) for path in paths] for paths in (queries, gallery)
+        )
         np.savez(given, queries=asked, gallery=stored)
         seconds = run_peer_script(settings, "shape_context.py", given, found)
         return np.load(found), seconds

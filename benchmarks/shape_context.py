@@ -1,4 +1,4 @@
-"""OpenCV's shape context, which only its contrib build has. Prints the CPU seconds a pair. Needs no shapeseek.
+"""OpenCV's shape context, from its contrib build. Prints the CPU seconds a pair. Needs no shapeseek.
 
 python shape_context.py IN.npz OUT.npy, where IN has the outlines `queries` and `gallery`.
 """

@@ -123,3 +123,21 @@ def test_metadata_originals_and_collections_from_the_command_line(tmp_path):
 
     [left] = run_json("collections", "--delete", "default", "--create", "parts", cwd=tmp_path)
     assert (left["name"], left["images"]) == ("parts", 0)
+
+
+def test_evaluate_scores_each_ranking_and_duplicates_finds_the_copies(tmp_path):
+    for seed in range(4):
+        (tmp_path / "art" / str(seed)).mkdir(parents=True)
+        for turn in range(3):
+            (tmp_path / "art" / str(seed) / f"{turn}.png").write_bytes(png(moved(blob(seed), 50 * turn)))
+    lines = run_json("evaluate", "art", "--plot", "plot.svg", cwd=tmp_path)
+    assert [line["ranking"] for line in lines] == ["median", "euclidean", "elastic", "context"]
+    for line in lines:
+        assert (line["bullseye"], line["nearest_neighbour"], line["mean_average_precision"]) == (1, 1, 1)
+        assert 0.5 < line["min_score"] < 1
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["art", "plot.svg"]
+    assert "needs a subfolder" in run("evaluate", "art/0", cwd=tmp_path, status=1).stderr
+
+    run("index", "art", cwd=tmp_path)
+    groups = [group["ids"] for group in run_json("duplicates", cwd=tmp_path)]
+    assert groups == [[f"art/{seed}/{turn}.png" for turn in range(3)] for seed in range(4)]

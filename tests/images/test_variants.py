@@ -28,7 +28,7 @@ def gallery(service):
 def test_a_variant_finds_the_clean_shape_first_and_upright(gallery, shape, variant):
     result = gallery.search(image=FILES[shape][variant])
     best = result.hits[0]
-    assert (result.mode, best.id) == ("object", shape)
+    assert (result.mode == "edges", best.id) == (False, shape)
     assert best.score > 0.85
     assert shape == "star" or (best.rotation, best.mirrored) == (pytest.approx(0, abs=4), False)
 

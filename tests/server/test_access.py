@@ -14,7 +14,17 @@ from tests.processes import children_of, http, run, run_json, running
 
 WRITER, NEW_WRITER, READER = "writer-key-1", "writer-key-2", "reader-key"
 # Stated here apart from the .proto, so that marking a write as harmless there is caught.
-READS = {"Search", "SearchStream", "Compare", "Inspect", "GetWrites", "Get", "List", "Status"}
+READS = {
+    "Search",
+    "SearchStream",
+    "Compare",
+    "Inspect",
+    "FindDuplicates",
+    "GetWrites",
+    "Get",
+    "List",
+    "Status",
+}
 each_call = pytest.mark.parametrize("method", list(SERVICE.methods), ids=lambda method: method.name)
 
 

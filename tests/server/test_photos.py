@@ -52,7 +52,7 @@ def test_a_region_cuts_an_object_out_of_clutter(photos):
     photo.paste((230, 40, 30), (150, 80), coverage(fitted(blob(7))))
     photo.paste((230, 40, 30), (0, 0), coverage(fitted(blob(8), 130), side=130))
     results = [photos.search(image=photo, region=(155, 85, 150, 150)) for _ in range(2)]
-    assert (results[0].mode, results[0].hits[0].id) == ("object", "blob 7")
+    assert results[0].hits[0].id == "blob 7"
     assert results[0].hits == results[1].hits
 
 
@@ -73,7 +73,7 @@ def test_every_page_of_a_tiff_is_found(client):
     [
         ({"image": scene(0), "mode": "object"}, "Mark a region"),
         ({"polygon": FLAG, "mode": "edges"}, "needs a picture"),
-        ({"image": scene(0), "mode": "edges", "each_outline": True}, "no outlines"),
+        ({"image": scene(0), "mode": "edges", "each_outline": True}, "Only `object` mode"),
         ({"image": np.zeros((50, 50)), "mode": "edges"}, "blank"),
         ({"polygon": FLAG, "region": (0, 0, 5, 5)}, "part of an image"),
         ({"image": scene(0), "region": (0, 0, 5)}, "width and height"),

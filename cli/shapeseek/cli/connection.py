@@ -77,7 +77,9 @@ class Place:
     tls_client_key: Annotated[Path | None, setting("tls_client_key", "Its private key.", PANEL)] = None
 
     @contextmanager
-    def connect(self, collection: str = "", create: bool = False) -> Iterator["Client"]:
+    def connect(
+        self, collection: str = "", create: bool = False, timeout: float | None = 60
+    ) -> Iterator["Client"]:
         """An error that the command does not handle ends it with status 1."""
         from shapeseek.client import Client, ShapeseekError, Tls
 
@@ -86,6 +88,7 @@ class Place:
             with Client(
                 self._address() or LocalTransport(self.store, create),
                 collection=os.fsencode(collection).decode(errors="replace"),
+                timeout=timeout,
                 api_key=next(iter(self.api_key.split()), None),  # A server's variable may list several.
                 tls=Tls(*files) if self.tls or any(files) else None,
                 retry_for=RETRY_SECONDS,

@@ -9,8 +9,10 @@ from shapeseek.cli.connection import Place
 from shapeseek.cli.options import (
     Collection,
     Json,
+    Plot,
     ReadAs,
     Region,
+    Turning,
     parsed_region,
 )
 from shapeseek.cli.output import plain, print_failure, print_json, print_table
@@ -20,20 +22,6 @@ if TYPE_CHECKING:
     from shapeseek.client import Inspection, Outline
 
 MOST_PLOTTED = 24
-
-
-def _plot_file(path: Path | None) -> Path | None:
-    if path and path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
-        raise typer.BadParameter("The plot's name must end in .png, .svg, .pdf or .jpg.")
-    if path and not path.absolute().parent.is_dir():
-        raise typer.BadParameter(f"There is no folder {path.parent}.")
-    return path
-
-
-Plot = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", callback=_plot_file, dir_okay=False, help="Draw it, as PNG, SVG or PDF."),
-]
 
 
 def _refuse_to_overwrite(plot: Path | None, images: list[str]) -> None:
@@ -49,6 +37,7 @@ def compare(
     collection: Collection = "default",
     as_json: Json = False,
     *,
+    turning: Turning,
     place: Place,
 ) -> None:
     """Give the distances between two images' main objects, and how A lies on B."""
@@ -57,7 +46,11 @@ def compare(
     _refuse_to_overwrite(plot, [first, second])
     with place.connect(collection) as client:
         try:
-            found = client.compare(*(Query(name, read_as=read_as or "auto") for name in (first, second)))
+            found = client.compare(
+                Query(first, read_as=read_as or "auto"),
+                Query(second, read_as=read_as or "auto"),
+                **turning.options(),
+            )
         except InvalidInputError as error:
             print_failure(as_json, "query", f"{first}, {second}", error.reason, error.message)
             raise typer.Exit(1) from None
@@ -72,7 +65,7 @@ def compare(
     if as_json:
         print_json({"first": first, "second": second, **vars(found.median), **vars(found)})
     else:
-        rows = [(*match_cells(found.median), "median"), (*match_cells(found.euclidean), "euclidean")]
+        rows = [(*match_cells(getattr(found, name)), name) for name in ("median", "euclidean", "elastic")]
         print_table((*MATCH_HEADINGS, "ranking"), rows)
 
 

@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from shapeseek.cli import demo, explaining, indexing, maintenance, overview, records, searching, serving
+from shapeseek.cli import (
+    demo,
+    duplicates,
+    evaluating,
+    explaining,
+    indexing,
+    maintenance,
+    overview,
+    records,
+    searching,
+    serving,
+)
 from shapeseek.cli.groups import with_groups
 from shapeseek.cli.options import Version
 from shapeseek.cli.output import complain
@@ -23,6 +34,8 @@ for command in (
     searching.search,
     explaining.compare,
     explaining.inspect,
+    duplicates.duplicates,
+    evaluating.evaluate,
     records.add,
     records.update,
     records.delete,

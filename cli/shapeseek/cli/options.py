@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from dataclasses import dataclass
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,21 @@ class Reading(StrEnum):
     AUTO = auto()
     LABELS = auto()
     PICTURE = auto()
+
+
+class Mode(StrEnum):
+    AUTO = auto()
+    OBJECT = auto()
+    FIGURE = auto()
+    PART = auto()
+    EDGES = auto()
+
+
+class Ranking(StrEnum):
+    MEDIAN = auto()
+    EUCLIDEAN = auto()
+    ELASTIC = auto()
+    CONTEXT = auto()
 
 
 def setting(name: str, help: str, panel: str | None = None, flag: bool = False, **more: Any) -> Any:
@@ -70,7 +86,8 @@ ReadAs = Annotated[
     ),
 ]
 Region = Annotated[
-    str | None, typer.Option(metavar="X,Y,W,H", help="A box round the object that you mean, in pixels.")
+    str | None,
+    typer.Option(metavar="X,Y,W,H", help="A box round the object or the part that you mean, in pixels."),
 ]
 
 
@@ -93,3 +110,33 @@ HttpPort = Annotated[
         help="Also serve JSON and metrics over HTTP on this port.",
     ),
 ]
+ModeOption = Annotated[
+    Mode,
+    setting("mode", "object: one outline. figure: all, as arranged. part: an open piece. edges: photos."),
+]
+
+
+def _plot_file(path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
+        raise typer.BadParameter("The plot's name must end in .png, .svg, .pdf or .jpg.")
+    if path and not path.absolute().parent.is_dir():
+        raise typer.BadParameter(f"There is no folder {path.parent}.")
+    return path
+
+
+Plot = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", callback=_plot_file, dir_okay=False, help="Draw it, as PNG, SVG or PDF."),
+]
+
+
+@dataclass(frozen=True)
+class Turning:
+    no_mirror: Annotated[bool, setting("no_mirror", "Do not match mirror images.", flag=True)] = False
+    max_rotation: Annotated[
+        float | None,
+        setting("max_rotation", "Turn by at most so much, either way.", min=0, max=180, metavar="DEGREES"),
+    ] = None
+
+    def options(self) -> dict[str, Any]:
+        return {"mirror": not self.no_mirror, "max_rotation": self.max_rotation}

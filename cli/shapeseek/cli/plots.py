@@ -1,7 +1,7 @@
-"""Draw outlines, signatures and EOACs."""
+"""Draw outlines, signatures, EOACs and precision curves."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from shapeseek.cli.output import complain, plain
 from shapeseek.client import Comparison, Inspection
+from shapeseek.client.evaluation import RECALLS, Evaluation
 from shapeseek.shapes.units import SAMPLES, STEPS
 
 SHOWN_SIGNATURES = 5
@@ -70,6 +71,16 @@ def plot_comparison(path: Path, inspections: Sequence[Named], found: Comparison)
         axes.plot(np.arange(len(one.eoac)) * 5, np.sum(one.eoac, axis=1), label=label)
     axes.set(title="EOAC, all distances", xlabel="orientation, degrees", ylabel="share")
     axes.legend(fontsize="small")
+    _save(figure, path)
+
+
+def plot_precision(path: Path, evaluations: Mapping[str, Evaluation]) -> None:
+    figure = Figure((6, 4.5), layout="constrained")
+    axes = figure.add_subplot(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
+    for ranking, found in evaluations.items():
+        axes.plot(RECALLS, found.precisions, label=f"{ranking}, mAP {100 * found.mean_average_precision:.1f}")
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower left")
     _save(figure, path)
 
 

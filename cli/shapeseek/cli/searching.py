@@ -1,6 +1,5 @@
 """search."""
 
-from enum import StrEnum, auto
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,8 +10,12 @@ from shapeseek.cli.options import (
     Collection,
     Filter,
     Json,
+    Mode,
+    ModeOption,
+    Ranking,
     ReadAs,
     Region,
+    Turning,
     parsed_region,
 )
 from shapeseek.cli.output import plain, print_failure, print_json, print_table, say
@@ -20,17 +23,6 @@ from shapeseek.errors.limits import MAX_HITS
 
 if TYPE_CHECKING:
     from shapeseek.client import Hit, Match, SearchResult
-
-
-class Mode(StrEnum):
-    AUTO = auto()
-    OBJECT = auto()
-    EDGES = auto()
-
-
-class Ranking(StrEnum):
-    MEDIAN = auto()
-    EUCLIDEAN = auto()
 
 
 MATCH_HEADINGS = ("score", "distance", "residual", "rotation", "scale", "mirrored")
@@ -52,11 +44,12 @@ def search(
             show_default="10; all of a range",
         ),
     ] = None,
-    mode: Annotated[
-        Mode, typer.Option(envvar="SHAPESEEK_MODE", help="object: by outline. edges: for photos with none.")
-    ] = Mode.AUTO,
+    mode: ModeOption = Mode.AUTO,
     ranking: Annotated[
-        Ranking, typer.Option(envvar="SHAPESEEK_RANKING", help="The distance.")
+        Ranking,
+        typer.Option(
+            envvar="SHAPESEEK_RANKING", help="elastic and context are slower, and better at finding a class."
+        ),
     ] = Ranking.MEDIAN,
     exact: Annotated[
         bool, typer.Option("--exact", envvar="SHAPESEEK_EXACT", help="Rank every outline.")
@@ -94,6 +87,7 @@ def search(
     collection: Collection = "default",
     as_json: Json = False,
     *,
+    turning: Turning,
     place: Place,
 ) -> None:
     """Find the stored images most like each image."""
@@ -119,6 +113,7 @@ def search(
             min_area=min_area,
             max_area=max_area,
             filter=filter,
+            **turning.options(),
         )
         for (name, _), result in zip(queries, results, strict=True):
             if isinstance(result, ShapeseekError):
@@ -166,4 +161,6 @@ def match_cells(match: "Match") -> tuple[str, ...]:
 
 def _outline_cell(hit: "Hit") -> str:
     notes = {"hole": hit.hole, f"label {hit.label}": hit.label, f"page {hit.page}": hit.page}
+    if at := hit.stretch:
+        notes[f"from {at.start_x:.0f},{at.start_y:.0f} to {at.end_x:.0f},{at.end_y:.0f}"] = True
     return " ".join([str(hit.outline), *(f"({note})" for note, applies in notes.items() if applies)])

@@ -127,6 +127,7 @@ class AsyncClient:
     search_many = _iterable(Client.search_many)  # type: ignore[arg-type]  # mypy trips on **options.
     compare = _awaitable(Client.compare)
     inspect = _awaitable(Client.inspect)  # type: ignore[arg-type]
+    duplicates = _awaitable(Client.duplicates)
     create_collection = _awaitable(Client.create_collection)
     delete_collection = _awaitable(Client.delete_collection)
     writes = _awaitable(Client.writes)

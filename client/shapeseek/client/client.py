@@ -15,6 +15,7 @@ from shapeseek.client.pictures import ImageLike
 from shapeseek.client.results import (
     Collection,
     Comparison,
+    DuplicateGroup,
     Image,
     Inspection,
     Match,
@@ -87,6 +88,8 @@ class Client:
         min_area: float | None = None,
         max_area: float | None = None,
         filter: FilterLike = None,
+        mirror: bool = True,
+        max_rotation: float | None = None,
     ) -> SearchResult:
         """The k stored images most like an image, a polygon, a stored id or strokes; `Query` explains each.
 
@@ -96,16 +99,18 @@ class Client:
         request = search_request(
             self.collection,
             query,
-            k,
             mode,
             ranking,
-            exact,
-            max_distance,
-            min_score,
-            each_outline,
-            min_area,
-            max_area,
             filter,
+            mirror,
+            k=k,
+            exact=exact,
+            max_distance=max_distance,
+            min_score=min_score,
+            each_outline=each_outline,
+            min_area=min_area,
+            max_area=max_area,
+            max_rotation=max_rotation,
         )
         return results.search_result(self._call("Search", request))
 
@@ -129,15 +134,27 @@ class Client:
                 else:
                     yield results.search_result(reply.result)
 
-    def compare(self, first: Query | ImageLike, second: Query | ImageLike) -> Comparison:
-        """Both distances between two shapes, and how the first lies on the second."""
+    def compare(
+        self,
+        first: Query | ImageLike,
+        second: Query | ImageLike,
+        *,
+        mirror: bool = True,
+        max_rotation: float | None = None,
+    ) -> Comparison:
+        """The distances between two shapes, and how the first lies on the second."""
         request = api.CompareRequest(
-            collection=self.collection, first=as_query(first).message(), second=as_query(second).message()
+            collection=self.collection,
+            first=as_query(first).message(),
+            second=as_query(second).message(),
+            no_mirror=not mirror,
+            max_rotation=max_rotation,
         )
         reply = self._call("Compare", request)
         return Comparison(
             Match.of(reply.median),
             Match.of(reply.euclidean),
+            Match.of(reply.elastic),
             list(reply.first_signature),
             list(reply.second_signature),
         )
@@ -146,6 +163,25 @@ class Client:
         """The outlines that the server finds, the main object first. The arguments are those of `Query`."""
         request = api.InspectRequest(collection=self.collection, query=Query(image, **query).message())
         return results.inspection(self._call("Inspect", request))
+
+    def duplicates(
+        self,
+        *,
+        min_score: float | None = None,
+        filter: FilterLike = None,
+        mirror: bool = True,
+        max_rotation: float | None = None,
+    ) -> builtins.list[DuplicateGroup]:
+        """The groups of near-identical figures, the largest first. `min_score` is 0.9 unless given."""
+        request = api.FindDuplicatesRequest(
+            collection=self.collection,
+            min_score=min_score,
+            filter=expression(filter),
+            no_mirror=not mirror,
+            max_rotation=max_rotation,
+        )
+        groups = self._call("FindDuplicates", request).groups
+        return [DuplicateGroup(list(group.ids), list(group.scores)) for group in groups]
 
     def upsert(self, items: Iterable[Item], *, wait: bool = False) -> builtins.list[Write]:
         """Store items, in order. On return they are durable and, with `wait`, searchable.

@@ -14,9 +14,20 @@ from shapeseek.v1 import shapeseek_pb2 as api
 PolygonLike = Any
 """A sequence of (x, y), or an (n, 2) array. x runs to the right and y down."""
 
-MODES = {"auto": api.MODE_UNSPECIFIED, "object": api.MODE_OBJECT, "edges": api.MODE_EDGES}
+MODES = {
+    "auto": api.MODE_UNSPECIFIED,
+    "object": api.MODE_OBJECT,
+    "figure": api.MODE_FIGURE,
+    "part": api.MODE_PART,
+    "edges": api.MODE_EDGES,
+}
 READINGS = {"auto": api.READ_AS_UNSPECIFIED, "labels": api.READ_AS_LABELS, "picture": api.READ_AS_PICTURE}
-RANKINGS = {"median": api.RANKING_MEDIAN, "euclidean": api.RANKING_EUCLIDEAN}
+RANKINGS = {
+    "median": api.RANKING_MEDIAN,
+    "euclidean": api.RANKING_EUCLIDEAN,
+    "elastic": api.RANKING_ELASTIC,
+    "context": api.RANKING_CONTEXT,
+}
 
 
 @dataclass(frozen=True)
@@ -89,31 +100,22 @@ def as_query(shape: Query | ImageLike) -> Query:
 def search_request(
     collection: str,
     query: Query,
-    k: int | None = None,
     mode: str = "auto",
     ranking: str = "median",
-    exact: bool = False,
-    max_distance: float | None = None,
-    min_score: float | None = None,
-    each_outline: bool = False,
-    min_area: float | None = None,
-    max_area: float | None = None,
     filter: FilterLike = None,
+    mirror: bool = True,
+    **options: Any,
 ) -> api.SearchRequest:
+    """The other options are fields of the request."""
     with _refusing("An option"):
         return api.SearchRequest(
             collection=collection,
             query=query.message(),
-            k=k,
             mode=_choice("mode", mode, MODES),
             ranking=_choice("ranking", ranking, RANKINGS),
-            exact=exact,
-            max_distance=max_distance,
-            min_score=min_score,
-            each_outline=each_outline,
-            min_area=min_area,
-            max_area=max_area,
             filter=expression(filter),
+            no_mirror=not mirror,
+            **options,
         )
 
 

@@ -46,6 +46,17 @@ class _Named:
 
 
 @dataclass(frozen=True)
+class Stretch(_FromMessage):
+    start_x: float
+    start_y: float
+    end_x: float
+    end_y: float
+    start_share: float
+    end_share: float
+    clockwise: bool
+
+
+@dataclass(frozen=True)
 class Hit(Match, _Named):
     outline: int
     hole: bool
@@ -55,6 +66,7 @@ class Hit(Match, _Named):
     centre_y: float
     area: float
     query_outline: int
+    stretch: Stretch | None
     metadata: dict[str, Any]
 
 
@@ -89,8 +101,15 @@ class SearchResult:
 class Comparison:
     median: Match
     euclidean: Match
+    elastic: Match
     first_signature: list[int]
     second_signature: list[int]
+
+
+@dataclass(frozen=True)
+class DuplicateGroup:
+    ids: list[str]
+    scores: list[float]
 
 
 @dataclass(frozen=True)
@@ -160,7 +179,8 @@ class Status(_FromMessage):
 def _hit(hit: api.Hit) -> Hit:
     match = {name: getattr(hit.match, name) for name in _names(cast(Any, Match))}
     label = hit.label if hit.HasField("label") else None
-    return Hit.of(hit, **match, label=label, metadata=metadata.from_messages(hit.metadata))
+    stretch = Stretch.of(hit.stretch) if hit.HasField("stretch") else None
+    return Hit.of(hit, **match, label=label, stretch=stretch, metadata=metadata.from_messages(hit.metadata))
 
 
 def search_result(reply: api.SearchResponse) -> SearchResult:

@@ -41,14 +41,17 @@ class _Reading:
     is_graphic: bool
 
 
-def find_boundaries(picture: Picture, region: Box | None = None) -> list[Boundary]:
+def find_boundaries(
+    picture: Picture, region: Box | None = None, fills_drawings: bool = True
+) -> list[Boundary]:
     """The outlines, the main object first. None at all means a photograph with no outline to trust."""
     if picture.labels is not None:
         cells = _largest_first(label_boundaries(picture.labels))
         return _within(cells, region) if region else cells
     reading = _read(picture)
     if region is None:
-        return _outlines(picture, reading)
+        found = _outlines(picture, reading)
+        return with_drawing_read(found) if found and fills_drawings else found
     if not reading.is_graphic or reading.ink is None:
         return with_drawing_read(cut_out(picture, region))
     # Whole outlines that fill the box are what the user meant; failing those, the piece of ink inside it.
@@ -127,7 +130,7 @@ def _outlines(picture: Picture, reading: _Reading) -> list[Boundary]:
     if reading.ink is None:
         return []
     if boundaries := _traced(picture, reading, reading.ink):
-        return with_drawing_read(boundaries)
+        return boundaries
     raise blank("but for specks")
 
 

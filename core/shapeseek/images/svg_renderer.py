@@ -60,13 +60,14 @@ def _live_renderer() -> "subprocess.Popen[bytes]":
         while (renderer := _idle.get_nowait()).poll() is not None:
             renderer.communicate()
         return renderer
-    # In a session of its own, out of reach of Ctrl-C. It ends when its input does.
+    # Out of reach of Ctrl-C, but in this session, outside which Linux would ignore its niceness.
+    # It ends when its input does.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        start_new_session=True,
+        process_group=0,
     )
 
 

@@ -161,7 +161,7 @@ def last_image_key(connection: Connection) -> int:
     return int(connection.execute(_LAST_KEY).scalar_one())
 
 
-def outlines_of(connection: Connection, image: int) -> list[Outline]:
+def outlines_of(connection: Connection, image: int, most: int | None = None) -> list[Outline]:
     return [
         Outline(
             np.frombuffer(row.signature, np.uint8),
@@ -178,7 +178,7 @@ def outlines_of(connection: Connection, image: int) -> list[Outline]:
             row.page,
         )
         for row in connection.execute(
-            select(outlines).where(outlines.c.image == image).order_by(outlines.c.number)
+            select(outlines).where(outlines.c.image == image).order_by(outlines.c.number).limit(most)
         )
     ]
 

@@ -55,21 +55,33 @@ class _Mode:
 class _ModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Mode.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     MODE_UNSPECIFIED: _Mode.ValueType  # 0
-    """`object` where the query has an outline to trust, and otherwise `edges`. The reply says which."""
+    """`figure` for a query of several outlines, `object` for one, and `edges` for none. The reply says which."""
     MODE_OBJECT: _Mode.ValueType  # 1
     """One outline of the query against every stored outline."""
     MODE_EDGES: _Mode.ValueType  # 2
     """The edge orientations of a whole picture against every stored picture's. It needs no outline, and has no ranking to choose."""
+    MODE_FIGURE: _Mode.ValueType  # 3
+    """All the outlines of the query, and their arrangement."""
+    MODE_PART: _Mode.ValueType  # 4
+    """An open piece of outline, at any scale: one stroke, a polygon left open, a picture of a line, or the stretch of a
+    shape inside a region.
+    """
 
 class Mode(_Mode, metaclass=_ModeEnumTypeWrapper):
     """What is matched against what."""
 
 MODE_UNSPECIFIED: Mode.ValueType  # 0
-"""`object` where the query has an outline to trust, and otherwise `edges`. The reply says which."""
+"""`figure` for a query of several outlines, `object` for one, and `edges` for none. The reply says which."""
 MODE_OBJECT: Mode.ValueType  # 1
 """One outline of the query against every stored outline."""
 MODE_EDGES: Mode.ValueType  # 2
 """The edge orientations of a whole picture against every stored picture's. It needs no outline, and has no ranking to choose."""
+MODE_FIGURE: Mode.ValueType  # 3
+"""All the outlines of the query, and their arrangement."""
+MODE_PART: Mode.ValueType  # 4
+"""An open piece of outline, at any scale: one stroke, a polygon left open, a picture of a line, or the stretch of a
+shape inside a region.
+"""
 Global___Mode: _TypeAlias = Mode  # noqa: Y015
 
 class _Ranking:
@@ -84,6 +96,10 @@ class _RankingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ranking.Value
     """The median difference of the turning angles, which ignores a change to under half of an outline."""
     RANKING_EUCLIDEAN: _Ranking.ValueType  # 2
     """Their root mean square difference, at the best offset."""
+    RANKING_ELASTIC: _Ranking.ValueType  # 3
+    """The median's shortlist, aligned with stretching: it forgives bent limbs, skew and missing pieces."""
+    RANKING_CONTEXT: _Ranking.ValueType  # 4
+    """`elastic`, and then how the hits resemble one another. It is for finding a whole class."""
 
 class Ranking(_Ranking, metaclass=_RankingEnumTypeWrapper):
     """The distance that orders the hits."""
@@ -94,6 +110,10 @@ RANKING_MEDIAN: Ranking.ValueType  # 1
 """The median difference of the turning angles, which ignores a change to under half of an outline."""
 RANKING_EUCLIDEAN: Ranking.ValueType  # 2
 """Their root mean square difference, at the best offset."""
+RANKING_ELASTIC: Ranking.ValueType  # 3
+"""The median's shortlist, aligned with stretching: it forgives bent limbs, skew and missing pieces."""
+RANKING_CONTEXT: Ranking.ValueType  # 4
+"""`elastic`, and then how the hits resemble one another. It is for finding a whole class."""
 Global___Ranking: _TypeAlias = Ranking  # noqa: Y015
 
 class _WriteState:
@@ -261,7 +281,7 @@ class Query(_message.Message):
 
     @_builtins.property
     def region(self) -> Global___Region:
-        """For an image: a box round the object that is meant."""
+        """For an image: a box round the object that is meant. In `part` mode, for any shape: a box round the stretch."""
 
     def __init__(
         self,
@@ -302,6 +322,8 @@ class SearchRequest(_message.Message):
     MIN_AREA_FIELD_NUMBER: _builtins.int
     MAX_AREA_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
+    NO_MIRROR_FIELD_NUMBER: _builtins.int
+    MAX_ROTATION_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Where to search."""
     k: _builtins.int
@@ -326,6 +348,10 @@ class SearchRequest(_message.Message):
     """Only images whose metadata meets this, such as: kind = "logo" and not (year < 2020 or tags in ["old", "draft"]).
     Text in double quotes is JSON's, so a JSON encoder makes a user's words safe to put here.
     """
+    no_mirror: _builtins.bool
+    """Do not match mirror images."""
+    max_rotation: _builtins.float
+    """The most degrees that the query may be turned either way, from 0 to 180, which unset means."""
     @_builtins.property
     def query(self) -> Global___Query:
         """What to search for."""
@@ -345,10 +371,12 @@ class SearchRequest(_message.Message):
         min_area: _builtins.float | None = ...,
         max_area: _builtins.float | None = ...,
         filter: _builtins.str = ...,
+        no_mirror: _builtins.bool = ...,
+        max_rotation: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_min_area", b"_min_area", "_min_score", b"_min_score", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "min_area", b"min_area", "min_score", b"min_score", "query", b"query"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "query", b"query"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_min_area", b"_min_area", "_min_score", b"_min_score", "collection", b"collection", "each_outline", b"each_outline", "exact", b"exact", "filter", b"filter", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "min_area", b"min_area", "min_score", b"min_score", "mode", b"mode", "query", b"query", "ranking", b"ranking"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "collection", b"collection", "each_outline", b"each_outline", "exact", b"exact", "filter", b"filter", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "mode", b"mode", "no_mirror", b"no_mirror", "query", b"query", "ranking", b"ranking"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
@@ -356,6 +384,8 @@ class SearchRequest(_message.Message):
     _WhichOneofArgType__max_area: _TypeAlias = _typing.Literal["_max_area", b"_max_area"]  # noqa: Y015
     _WhichOneofReturnType__max_distance: _TypeAlias = _typing.Literal["max_distance"]  # noqa: Y015
     _WhichOneofArgType__max_distance: _TypeAlias = _typing.Literal["_max_distance", b"_max_distance"]  # noqa: Y015
+    _WhichOneofReturnType__max_rotation: _TypeAlias = _typing.Literal["max_rotation"]  # noqa: Y015
+    _WhichOneofArgType__max_rotation: _TypeAlias = _typing.Literal["_max_rotation", b"_max_rotation"]  # noqa: Y015
     _WhichOneofReturnType__min_area: _TypeAlias = _typing.Literal["min_area"]  # noqa: Y015
     _WhichOneofArgType__min_area: _TypeAlias = _typing.Literal["_min_area", b"_min_area"]  # noqa: Y015
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
@@ -366,6 +396,8 @@ class SearchRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_area) -> _WhichOneofReturnType__max_area | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_distance) -> _WhichOneofReturnType__max_distance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_rotation) -> _WhichOneofReturnType__max_rotation | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_area) -> _WhichOneofReturnType__min_area | None: ...
     @_typing.overload
@@ -459,6 +491,7 @@ class Hit(_message.Message):
     CENTRE_Y_FIELD_NUMBER: _builtins.int
     AREA_FIELD_NUMBER: _builtins.int
     QUERY_OUTLINE_FIELD_NUMBER: _builtins.int
+    STRETCH_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The image's id."""
     outline: _builtins.int
@@ -485,6 +518,10 @@ class Hit(_message.Message):
     def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]:
         """The image's metadata."""
 
+    @_builtins.property
+    def stretch(self) -> Global___Stretch:
+        """In `part` mode: where on the outline the piece lies."""
+
     def __init__(
         self,
         *,
@@ -499,16 +536,63 @@ class Hit(_message.Message):
         centre_y: _builtins.float = ...,
         area: _builtins.float = ...,
         query_outline: _builtins.int = ...,
+        stretch: Global___Stretch | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "label", b"label", "match", b"match"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "label", b"label", "match", b"match", "stretch", b"stretch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "area", b"area", "centre_x", b"centre_x", "centre_y", b"centre_y", "hole", b"hole", "id", b"id", "label", b"label", "match", b"match", "metadata", b"metadata", "outline", b"outline", "page", b"page", "query_outline", b"query_outline"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "area", b"area", "centre_x", b"centre_x", "centre_y", b"centre_y", "hole", b"hole", "id", b"id", "label", b"label", "match", b"match", "metadata", b"metadata", "outline", b"outline", "page", b"page", "query_outline", b"query_outline", "stretch", b"stretch"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
     _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__label) -> _WhichOneofReturnType__label | None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
+
+@_typing.final
+class Stretch(_message.Message):
+    """Part of a stored outline, from where a piece's first point lies to where its last does."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_X_FIELD_NUMBER: _builtins.int
+    START_Y_FIELD_NUMBER: _builtins.int
+    END_X_FIELD_NUMBER: _builtins.int
+    END_Y_FIELD_NUMBER: _builtins.int
+    START_SHARE_FIELD_NUMBER: _builtins.int
+    END_SHARE_FIELD_NUMBER: _builtins.int
+    CLOCKWISE_FIELD_NUMBER: _builtins.int
+    start_x: _builtins.float
+    """In the stored image's pixels."""
+    start_y: _builtins.float
+    """Likewise."""
+    end_x: _builtins.float
+    """Likewise."""
+    end_y: _builtins.float
+    """Likewise."""
+    start_share: _builtins.float
+    """Of the perimeter, counter-clockwise from the first point that Inspect gives for the stored id."""
+    end_share: _builtins.float
+    """Likewise."""
+    clockwise: _builtins.bool
+    """The way in which it runs."""
+    def __init__(
+        self,
+        *,
+        start_x: _builtins.float = ...,
+        start_y: _builtins.float = ...,
+        end_x: _builtins.float = ...,
+        end_y: _builtins.float = ...,
+        start_share: _builtins.float = ...,
+        end_share: _builtins.float = ...,
+        clockwise: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clockwise", b"clockwise", "end_share", b"end_share", "end_x", b"end_x", "end_y", b"end_y", "start_share", b"start_share", "start_x", b"start_x", "start_y", b"start_y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Stretch: _TypeAlias = Stretch  # noqa: Y015
 
 @_typing.final
 class Match(_message.Message):
@@ -571,7 +655,7 @@ class Candidates(_message.Message):
     SCANNED_FIELD_NUMBER: _builtins.int
     STORED_FIELD_NUMBER: _builtins.int
     wavelet: _builtins.int
-    """Proposed by the wavelet channel."""
+    """Proposed by the wavelet channel or, in `figure` and `part` modes, by their own prefilters."""
     eoac: _builtins.int
     """Proposed by the EOAC channel and not by the wavelet channel."""
     scanned: _builtins.int
@@ -719,8 +803,14 @@ class CompareRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     FIRST_FIELD_NUMBER: _builtins.int
     SECOND_FIELD_NUMBER: _builtins.int
+    NO_MIRROR_FIELD_NUMBER: _builtins.int
+    MAX_ROTATION_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Where stored ids are looked up."""
+    no_mirror: _builtins.bool
+    """Do not match mirror images."""
+    max_rotation: _builtins.float
+    """The most degrees that the query may be turned either way, from 0 to 180, which unset means."""
     @_builtins.property
     def first(self) -> Global___Query:
         """Takes the place of a search's query."""
@@ -735,18 +825,22 @@ class CompareRequest(_message.Message):
         collection: _builtins.str = ...,
         first: Global___Query | None = ...,
         second: Global___Query | None = ...,
+        no_mirror: _builtins.bool = ...,
+        max_rotation: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "second", b"second"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_rotation", b"_max_rotation", "first", b"first", "max_rotation", b"max_rotation", "second", b"second"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "first", b"first", "second", b"second"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_rotation", b"_max_rotation", "collection", b"collection", "first", b"first", "max_rotation", b"max_rotation", "no_mirror", b"no_mirror", "second", b"second"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__max_rotation: _TypeAlias = _typing.Literal["max_rotation"]  # noqa: Y015
+    _WhichOneofArgType__max_rotation: _TypeAlias = _typing.Literal["_max_rotation", b"_max_rotation"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_rotation) -> _WhichOneofReturnType__max_rotation | None: ...
 
 Global___CompareRequest: _TypeAlias = CompareRequest  # noqa: Y015
 
 @_typing.final
 class CompareResponse(_message.Message):
-    """Both distances, each with its own alignment."""
+    """The distances, each with its own alignment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -754,6 +848,7 @@ class CompareResponse(_message.Message):
     EUCLIDEAN_FIELD_NUMBER: _builtins.int
     FIRST_SIGNATURE_FIELD_NUMBER: _builtins.int
     SECOND_SIGNATURE_FIELD_NUMBER: _builtins.int
+    ELASTIC_FIELD_NUMBER: _builtins.int
     first_signature: _builtins.bytes
     """The first signature, mirrored and shifted as the median match has it."""
     second_signature: _builtins.bytes
@@ -766,6 +861,10 @@ class CompareResponse(_message.Message):
     def euclidean(self) -> Global___Match:
         """By the Euclidean distance."""
 
+    @_builtins.property
+    def elastic(self) -> Global___Match:
+        """By the elastic distance."""
+
     def __init__(
         self,
         *,
@@ -773,14 +872,114 @@ class CompareResponse(_message.Message):
         euclidean: Global___Match | None = ...,
         first_signature: _builtins.bytes = ...,
         second_signature: _builtins.bytes = ...,
+        elastic: Global___Match | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["euclidean", b"euclidean", "median", b"median"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["elastic", b"elastic", "euclidean", b"euclidean", "median", b"median"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["euclidean", b"euclidean", "first_signature", b"first_signature", "median", b"median", "second_signature", b"second_signature"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["elastic", b"elastic", "euclidean", b"euclidean", "first_signature", b"first_signature", "median", b"median", "second_signature", b"second_signature"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CompareResponse: _TypeAlias = CompareResponse  # noqa: Y015
+
+@_typing.final
+class FindDuplicatesRequest(_message.Message):
+    """Where to look for copies."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    MIN_SCORE_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    NO_MIRROR_FIELD_NUMBER: _builtins.int
+    MAX_ROTATION_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    """The collection."""
+    min_score: _builtins.float
+    """How alike a copy must be. Unset means 0.9."""
+    filter: _builtins.str
+    """As for Search."""
+    no_mirror: _builtins.bool
+    """Do not match mirror images."""
+    max_rotation: _builtins.float
+    """The most degrees that the query may be turned either way, from 0 to 180, which unset means."""
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        min_score: _builtins.float | None = ...,
+        filter: _builtins.str = ...,
+        no_mirror: _builtins.bool = ...,
+        max_rotation: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_rotation", b"_max_rotation", "_min_score", b"_min_score", "max_rotation", b"max_rotation", "min_score", b"min_score"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_rotation", b"_max_rotation", "_min_score", b"_min_score", "collection", b"collection", "filter", b"filter", "max_rotation", b"max_rotation", "min_score", b"min_score", "no_mirror", b"no_mirror"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__max_rotation: _TypeAlias = _typing.Literal["max_rotation"]  # noqa: Y015
+    _WhichOneofArgType__max_rotation: _TypeAlias = _typing.Literal["_max_rotation", b"_max_rotation"]  # noqa: Y015
+    _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
+    _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_rotation) -> _WhichOneofReturnType__max_rotation | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_score) -> _WhichOneofReturnType__min_score | None: ...
+
+Global___FindDuplicatesRequest: _TypeAlias = FindDuplicatesRequest  # noqa: Y015
+
+@_typing.final
+class FindDuplicatesResponse(_message.Message):
+    """The copies."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUPS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___DuplicateGroup]:
+        """The largest first."""
+
+    def __init__(
+        self,
+        *,
+        groups: _abc.Iterable[Global___DuplicateGroup] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindDuplicatesResponse: _TypeAlias = FindDuplicatesResponse  # noqa: Y015
+
+@_typing.final
+class DuplicateGroup(_message.Message):
+    """Two or more images, each a copy of the first."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    SCORES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In order."""
+
+    @_builtins.property
+    def scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Each one's, against the first."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        scores: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "scores", b"scores"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DuplicateGroup: _TypeAlias = DuplicateGroup  # noqa: Y015
 
 @_typing.final
 class InspectRequest(_message.Message):

@@ -58,6 +58,11 @@ class ShapeSeekServiceStub:
                 request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.InspectRequest.SerializeToString,
                 response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.InspectResponse.FromString,
                 _registered_method=True)
+        self.FindDuplicates = channel.unary_unary(
+                '/shapeseek.v1.ShapeSeekService/FindDuplicates',
+                request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.FindDuplicatesRequest.SerializeToString,
+                response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.FindDuplicatesResponse.FromString,
+                _registered_method=True)
         self.Upsert = channel.unary_unary(
                 '/shapeseek.v1.ShapeSeekService/Upsert',
                 request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.UpsertRequest.SerializeToString,
@@ -140,6 +145,13 @@ class ShapeSeekServiceServicer:
 
     def Inspect(self, request, context):
         """Finds a shape's outlines, without searching.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindDuplicates(self, request, context):
+        """Groups a collection's near-identical figures. Allow it half a minute for a million outlines.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -238,6 +250,11 @@ def add_ShapeSeekServiceServicer_to_server(servicer, server):
                     servicer.Inspect,
                     request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.InspectRequest.FromString,
                     response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.InspectResponse.SerializeToString,
+            ),
+            'FindDuplicates': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindDuplicates,
+                    request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.FindDuplicatesRequest.FromString,
+                    response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.FindDuplicatesResponse.SerializeToString,
             ),
             'Upsert': grpc.unary_unary_rpc_method_handler(
                     servicer.Upsert,
@@ -402,6 +419,33 @@ class ShapeSeekService:
             '/shapeseek.v1.ShapeSeekService/Inspect',
             shapeseek_dot_v1_dot_shapeseek__pb2.InspectRequest.SerializeToString,
             shapeseek_dot_v1_dot_shapeseek__pb2.InspectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindDuplicates(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shapeseek.v1.ShapeSeekService/FindDuplicates',
+            shapeseek_dot_v1_dot_shapeseek__pb2.FindDuplicatesRequest.SerializeToString,
+            shapeseek_dot_v1_dot_shapeseek__pb2.FindDuplicatesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -50,6 +50,8 @@ class ShapeSeekServiceStub:
     """Explains how two shapes match."""
     Inspect: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.InspectRequest, _shapeseek_pb2.InspectResponse]
     """Finds a shape's outlines, without searching."""
+    FindDuplicates: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.FindDuplicatesRequest, _shapeseek_pb2.FindDuplicatesResponse]
+    """Groups a collection's near-identical figures. Allow it half a minute for a million outlines."""
     Upsert: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.UpsertRequest, _shapeseek_pb2.UpsertResponse]
     """Adds images, or replaces those with the same ids. The writes are durable when the call returns."""
     Delete: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.DeleteRequest, _shapeseek_pb2.DeleteResponse]
@@ -90,6 +92,8 @@ class ShapeSeekServiceAsyncStub(ShapeSeekServiceStub):
     """Explains how two shapes match."""
     Inspect: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.InspectRequest, _shapeseek_pb2.InspectResponse]  # type: ignore[assignment]
     """Finds a shape's outlines, without searching."""
+    FindDuplicates: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.FindDuplicatesRequest, _shapeseek_pb2.FindDuplicatesResponse]  # type: ignore[assignment]
+    """Groups a collection's near-identical figures. Allow it half a minute for a million outlines."""
     Upsert: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.UpsertRequest, _shapeseek_pb2.UpsertResponse]  # type: ignore[assignment]
     """Adds images, or replaces those with the same ids. The writes are durable when the call returns."""
     Delete: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.DeleteRequest, _shapeseek_pb2.DeleteResponse]  # type: ignore[assignment]
@@ -151,6 +155,14 @@ class ShapeSeekServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_shapeseek_pb2.InspectResponse, _abc.Awaitable[_shapeseek_pb2.InspectResponse]]:
         """Finds a shape's outlines, without searching."""
+
+    @_abc_1.abstractmethod
+    def FindDuplicates(
+        self,
+        request: _shapeseek_pb2.FindDuplicatesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_shapeseek_pb2.FindDuplicatesResponse, _abc.Awaitable[_shapeseek_pb2.FindDuplicatesResponse]]:
+        """Groups a collection's near-identical figures. Allow it half a minute for a million outlines."""
 
     @_abc_1.abstractmethod
     def Upsert(

@@ -11,6 +11,7 @@ from shapeseek.shapes.arrays import Bytes, Indices, Integers
 from shapeseek.shapes.description import Outline
 from shapeseek.shapes.edge_matching import EdgeMatcher, scan_edges
 from shapeseek.shapes.matching import Columns, Match, Matcher, Ranking, Turns
+from shapeseek.shapes.piece_placing import Stretch
 from shapeseek.store.parts import Part, RowKind
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class Hit:
     centre: tuple[float, float] = (0, 0)
     area: float = 0
     query_outline: int = 0
+    stretch: Stretch | None = None
 
 
 class ObjectMode:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from shapeseek.server.shortlists import outline_hit, search_by
 from shapeseek.shapes.arrays import Floats, Indices, Integers, Points, Vectors
 from shapeseek.shapes.matching import Turns
 from shapeseek.shapes.piece_matching import DISTANCE, RESIDUAL, fit_piece, glance, probe_of
-from shapeseek.shapes.piece_placing import Stretch, place_piece
+from shapeseek.shapes.piece_placing import place_piece
 from shapeseek.shapes.pieces import checked_piece, describe_piece
 from shapeseek.store.parts import Part, RowKind
 from shapeseek.store.snapshot import Snapshot
@@ -25,13 +25,8 @@ GLANCES_AT_ONCE = 8192
 FITS_AT_ONCE = 256
 
 
-@dataclass(frozen=True, kw_only=True)
-class PartHit(Hit):
-    stretch: Stretch
-
-
 def search_part(snapshot: Snapshot, points: Points, options: Options) -> Found:
-    """`points` is an open polyline, at any scale and in either direction. The hits are `PartHit`s."""
+    """`points` is an open polyline, at any scale and in either direction."""
     measure = _PartMeasure(checked_piece(points), options.turns, snapshot.sizes[RowKind.OUTLINE])
     return search_by(measure, snapshot, options)
 
@@ -70,4 +65,4 @@ class _PartMeasure:
         match, stretch = place_piece(
             self._piece, result, batch.signatures[entry], batch.angles.item(entry), batch.placements[entry]
         )
-        return PartHit(**vars(outline_hit(batch, entry, match)), stretch=stretch)
+        return replace(outline_hit(batch, entry, match), stretch=stretch)

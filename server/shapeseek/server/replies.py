@@ -13,6 +13,7 @@ from shapeseek.v1 import shapeseek_pb2 as api
 if TYPE_CHECKING:
     from shapeseek.server.modes import Hit
     from shapeseek.shapes.matching import Match
+    from shapeseek.shapes.piece_placing import Stretch
 
 
 def error(failure: ShapeseekError) -> api.Error:
@@ -45,6 +46,19 @@ def hit(found: "Hit") -> api.Hit:
         centre_y=found.centre[1],
         area=found.area,
         query_outline=found.query_outline,
+        stretch=_stretch(found.stretch) if found.stretch else None,
+    )
+
+
+def _stretch(found: "Stretch") -> api.Stretch:
+    return api.Stretch(
+        start_x=found.start[0],
+        start_y=found.start[1],
+        end_x=found.end[0],
+        end_y=found.end[1],
+        start_share=found.start_share,
+        end_share=found.end_share,
+        clockwise=found.clockwise,
     )
 
 

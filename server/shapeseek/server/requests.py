@@ -6,7 +6,7 @@ from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.limits import MAX_HITS
 from shapeseek.server.modes import Options
 from shapeseek.shapes.description import ReadAs
-from shapeseek.shapes.matching import Ranking
+from shapeseek.shapes.matching import Ranking, Turns
 from shapeseek.v1 import shapeseek_pb2 as api
 
 DEFAULT_HITS = 10
@@ -34,8 +34,7 @@ def search_options(request: api.SearchRequest) -> Options:
     max_distance = request.max_distance if request.HasField("max_distance") else math.inf
     if not max_distance >= 0:
         raise invalid(f"max_distance must be 0 or more, and is {max_distance}.")
-    if not 0 <= request.min_score <= 1:
-        raise invalid(f"min_score must be from 0 to 1, and is {request.min_score}.")
+    check_score(request.min_score)
     if request.mode not in api.Mode.values():
         raise invalid(f"This server has no mode {request.mode}.")
     if request.ranking not in _RANKINGS:
@@ -45,12 +44,35 @@ def search_options(request: api.SearchRequest) -> Options:
         areas = request.min_area, request.max_area if request.HasField("max_area") else math.inf
         if not 0 <= areas[0] <= areas[1]:
             raise invalid(f"min_area must be from 0 to max_area; they are {areas[0]:g} and {areas[1]:g}.")
-    if request.mode == api.MODE_EDGES and asks_for_outlines(request):
-        raise invalid("`edges` mode has no outlines to choose, list or limit by area.")
-    ranking = _RANKINGS[request.ranking]
+    ranking, limits = _RANKINGS[request.ranking], turns(request)
+    if request.mode not in (api.MODE_UNSPECIFIED, api.MODE_OBJECT) and asks_for_outlines(request):
+        raise invalid("Only `object` mode has outlines to choose, list or limit by area.")
+    if request.mode in (api.MODE_FIGURE, api.MODE_PART) and ranking is not Ranking.MEDIAN:
+        raise invalid(f"The `{ranking}` ranking is for `object` mode.")
     return Options(
-        k, ranking, request.exact, max_distance, request.min_score, is_range, request.each_outline, areas
+        k,
+        ranking,
+        request.exact,
+        max_distance,
+        request.min_score,
+        is_range,
+        request.each_outline,
+        areas,
+        limits.mirror,
+        limits.max_rotation,
     )
+
+
+def check_score(min_score: float) -> None:
+    if not 0 <= min_score <= 1:
+        raise invalid(f"min_score must be from 0 to 1, and is {min_score}.")
+
+
+def turns(request: api.SearchRequest | api.CompareRequest | api.FindDuplicatesRequest) -> Turns:
+    degrees = request.max_rotation if request.HasField("max_rotation") else 180
+    if not 0 <= degrees <= 180:
+        raise invalid(f"max_rotation must be from 0 to 180 degrees, and is {degrees:g}.")
+    return Turns(not request.no_mirror, degrees)
 
 
 def asks_for_outlines(request: api.SearchRequest) -> bool:

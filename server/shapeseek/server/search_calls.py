@@ -1,4 +1,4 @@
-"""The calls that describe a query: Search, Compare and Inspect."""
+"""The calls that describe a query: Search, Compare and Inspect; and FindDuplicates."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -8,12 +8,15 @@ from shapeseek.errors.cancellation import checkpoint
 from shapeseek.images.figure import figure_of_image, warm_up
 from shapeseek.server import pipeline, replies, requests
 from shapeseek.server.faults import faults_as_internal
-from shapeseek.server.modes import EdgesMode, Mode, ObjectMode, Options
-from shapeseek.server.queries import Shape, shape_of
+from shapeseek.server.figure_search import search_figure
+from shapeseek.server.modes import EdgesMode, ObjectMode, Options
+from shapeseek.server.plans import plan
+from shapeseek.server.queries import shape_of
 from shapeseek.shapes.matching import Ranking, aligned_signature, compare
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import all_collections, checked_name
 from shapeseek.store.filter_syntax import parse_filter
+from shapeseek.store.parts import RowKind
 from shapeseek.store.snapshot import Snapshots
 from shapeseek.v1 import shapeseek_pb2 as api
 
@@ -27,39 +30,36 @@ class SearchCalls:
     def warm_up(self) -> None:
         """Load the kernels, the fonts and every collection, so that the first query waits for none."""
         figure_of_image(b'<svg viewBox="0 0 9 9"><path d="M1 1H8V8Z"/></svg>')
-        outline, options = self._sample.outlines[0], Options()
+        outlines, options = self._sample.outlines, Options()
         for ranking in Ranking:
-            compare(outline, outline, ranking)
+            compare(outlines[0], outlines[0], ranking)
         with self._catalog().reading() as connection:
             collections = all_collections(connection)
         for collection in collections:
-            for mode in (ObjectMode(outline, options), EdgesMode(self._sample.eoacs[0], options)):
-                pipeline.search(self._snapshots().current(collection.name), mode, options)
+            snapshot = self._snapshots().current(collection.name)
+            for mode in (ObjectMode(outlines[0], options), EdgesMode(self._sample.eoacs[0], options)):
+                pipeline.search(snapshot, mode, options)
+            search_figure(snapshot, outlines, options)
 
     def search(self, request: api.SearchRequest) -> api.SearchResponse:
         started = time.perf_counter()
         options = requests.search_options(request)
         condition = parse_filter(request.filter)
-        shape = shape_of(
-            request.query, request.collection, self._catalog, outlined=request.mode != api.MODE_EDGES
-        )
-        mode, *other_readings = _modes(request, shape, options)
+        mode, run = plan(request, options, self._catalog)
         described = time.perf_counter()
         snapshot = self._snapshots().current(checked_name(request.collection)).filtered(condition)
-        found = pipeline.search(snapshot, mode, options)
-        for reading in other_readings:
-            found = pipeline.merged(found, pipeline.search(snapshot, reading, options), options)
+        found = run(snapshot)
         counts = found.candidates
         return api.SearchResponse(
             hits=map(replies.hit, found.hits),
-            mode=api.MODE_EDGES if isinstance(mode, EdgesMode) else api.MODE_OBJECT,
+            mode=mode,
             exact=counts.exact,
             truncated=found.truncated,
             candidates=api.Candidates(
                 wavelet=counts.wavelet,
                 eoac=counts.eoac,
                 scanned=counts.scanned,
-                stored=snapshot.sizes[mode.kind],
+                stored=snapshot.sizes[RowKind.PAGE if mode == api.MODE_EDGES else RowKind.OUTLINE],
             ),
             timings=api.Timings(
                 describe_ms=1000 * (described - started),
@@ -80,17 +80,17 @@ class SearchCalls:
             yield reply
 
     def compare(self, request: api.CompareRequest) -> api.CompareResponse:
-        outlines = []
+        outlines, turns = [], requests.turns(request)
         for name, query in (("First", request.first), ("Second", request.second)):
             try:
                 outlines.append(shape_of(query, request.collection, self._catalog).outline(query.outline))
             except ShapeseekError as error:
                 raise ShapeseekError(error.reason, f"{name} shape: {error}") from error
         first, second = outlines
-        median = compare(first, second, Ranking.MEDIAN)
+        median = compare(first, second, Ranking.MEDIAN, turns)
         return api.CompareResponse(
             median=replies.match(median),
-            euclidean=replies.match(compare(first, second, Ranking.EUCLIDEAN)),
+            euclidean=replies.match(compare(first, second, Ranking.EUCLIDEAN, turns)),
             first_signature=aligned_signature(first, second, median).tobytes(),
             second_signature=second.signature.tobytes(),
         )
@@ -99,25 +99,22 @@ class SearchCalls:
         shape = shape_of(request.query, request.collection, self._catalog)
         reply = api.InspectResponse(width=shape.width, height=shape.height)
         for number in range(len(shape.filled)):
-            outline = shape.outline(number)
-            reply.outlines.append(
-                replies.outline(
-                    outline, shape.figure.boundaries[number].points if shape.figure else outline.points()
-                )
-            )
+            reply.outlines.append(replies.outline(shape.outline(number), shape.points(number)))
         if shape.figure and (eoac := shape.figure.plain_eoac()) is not None:
             reply.eoac.extend(eoac.ravel().tolist())
         return reply
 
+    def find_duplicates(self, request: api.FindDuplicatesRequest) -> api.FindDuplicatesResponse:
+        from shapeseek.server.duplicates import DUPLICATE_SCORE, duplicate_groups  # FAISS is slow to import.
 
-def _modes(request: api.SearchRequest, shape: Shape, options: Options) -> list[Mode]:
-    """How to search; twice for a drawing that may be a line or a shape, the literal reading first."""
-    wants_object = request.mode == api.MODE_OBJECT or requests.asks_for_outlines(request)
-    if request.mode == api.MODE_EDGES or not (shape.filled or wants_object):
-        return [EdgesMode(shape.eoac(), options)]
-    numbers = (
-        [0, 1]
-        if request.query.outline == 0 and shape.filled[:2] == [False, True]
-        else [request.query.outline]
-    )
-    return [ObjectMode(shape.outline(number), options, number) for number in numbers]
+        requests.check_score(
+            min_score := request.min_score if request.HasField("min_score") else DUPLICATE_SCORE
+        )
+        condition, turns = parse_filter(request.filter), requests.turns(request)
+        snapshot = self._snapshots().current(checked_name(request.collection)).filtered(condition)
+        return api.FindDuplicatesResponse(
+            groups=(
+                api.DuplicateGroup(ids=(one.id for one in group), scores=(one.score for one in group))
+                for group in duplicate_groups(snapshot, min_score, turns)
+            )
+        )

@@ -54,7 +54,7 @@ class Service:
 
     def _dispatch(self, method: str, request: Any, keep_waiting: "KeepWaiting") -> Any:
         name = _snake_case(method)
-        if method in ("Search", "SearchStream", "Compare", "Inspect"):
+        if method in ("Search", "SearchStream", "Compare", "Inspect", "FindDuplicates"):
             return getattr(self._searches, name)(request)
         if method in ("Get", "List", "Status"):
             return getattr(self.records, name)(request)
