@@ -33,6 +33,14 @@ def test_two_stages_find_most_of_what_a_scan_finds_among_few_candidates(large):
         )
 
 
+@pytest.mark.parametrize("limit", [{"mirror": False}, {"max_rotation": 15}])
+def test_a_limit_on_turns_costs_no_recall(large, limit):
+    pairs = [
+        [ids(search(large[1], seed, exact=exact, **limit)) for exact in (False, True)] for seed in UNSEEN
+    ]
+    assert mean(len(set(staged) & set(exact)) for staged, exact in pairs) >= 9
+
+
 def test_a_stored_shape_always_finds_itself(large):
     assert all(ids(search(large[1], seed, k=1)) == [str(seed)] for seed in range(0, SIZE, 160))
 

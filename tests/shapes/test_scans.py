@@ -5,14 +5,17 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from shapeseek.shapes.description import Outline
-from shapeseek.shapes.matching import Columns, Matcher, Ranking, compare
+from shapeseek.shapes.matching import Columns, Matcher, Ranking, Turns, compare
 from shapeseek.shapes.order import UNIT_RADIANS, unpack_key
+from shapeseek.shapes.outline import describe_outline
 from shapeseek.shapes.signature import mirror
 from shapeseek.shapes.units import STEP_RADIANS
+from tests.drawing import LEFT_ARROW, moved
 from tests.shapes import twins
 
 seeds = st.integers(0, 2**32 - 1)
 angles = st.integers(0, twins.TURN - 1)
+limits = st.just((True, 180)) | st.tuples(st.booleans(), st.sampled_from([0, 10, 45, 100, 180]))
 any_signatures = arrays(np.uint8, 128) | seeds.map(
     lambda seed: np.random.default_rng(seed).integers(0, 256, 128, np.uint8)
 )
@@ -55,10 +58,10 @@ def columns_of(signatures, stored_angles, images):
 
 
 @settings(max_examples=300)
-@given(any_signatures | symmetric_signatures, angles, any_signatures | symmetric_signatures, angles)
-def test_median_of_a_pair_equals_its_twin(query, query_angle, stored, stored_angle):
-    found = compare(outline(query, query_angle), outline(stored, stored_angle), Ranking.MEDIAN)
-    expected = twins.median_match(query, query_angle, stored, stored_angle)
+@given(any_signatures | symmetric_signatures, angles, any_signatures | symmetric_signatures, angles, limits)
+def test_median_of_a_pair_equals_its_twin(query, query_angle, stored, stored_angle, limit):
+    found = compare(outline(query, query_angle), outline(stored, stored_angle), Ranking.MEDIAN, Turns(*limit))
+    expected = twins.median_match(query, query_angle, stored, stored_angle, *limit)
     assert as_twin(found.distance, found.residual, found.mirrored, found.rotation) == expected
 
 
@@ -68,8 +71,9 @@ def test_median_of_a_pair_equals_its_twin(query, query_angle, stored, stored_ang
     st.sampled_from([0.1, 1, 8]),
     st.sampled_from([np.inf, 0, 0.1]),
     st.sampled_from([0, 0.8]),
+    limits,
 )
-def test_median_scan_keeps_the_best_outline_of_the_best_images(seed, k, size, max_distance, min_score):
+def test_median_scan_keeps_the_best_outline_of_the_best_images(seed, k, size, max_distance, min_score, limit):
     chance = np.random.default_rng(seed)
     bases = [smooth_signature(chance, size) for _ in range(4)]
     stored = []
@@ -82,7 +86,7 @@ def test_median_scan_keeps_the_best_outline_of_the_best_images(seed, k, size, ma
 
     best = {}
     for row in sorted(rows):
-        match = twins.median_match(bases[0], 0, stored[row], stored_angles[row])
+        match = twins.median_match(bases[0], 0, stored[row], stored_angles[row], *limit)
         in_range = (
             match[0] * UNIT_RADIANS <= max_distance
             and np.exp(-sum(match[:2]) * UNIT_RADIANS / 0.75) >= min_score
@@ -90,7 +94,7 @@ def test_median_scan_keeps_the_best_outline_of_the_best_images(seed, k, size, ma
         if in_range and (images[row] not in best or match < best[images[row]][0]):
             best[images[row]] = (match, images[row], row)
 
-    matcher = Matcher(outline(bases[0]), Ranking.MEDIAN, max_distance, min_score)
+    matcher = Matcher(outline(bases[0]), Ranking.MEDIAN, max_distance, min_score, Turns(*limit))
     leaders = sorted(
         matcher.best(columns_of(stored, stored_angles, images), rows, k, matcher.ceiling).tolist()
     )
@@ -109,15 +113,15 @@ def test_distance_is_zero_while_more_than_half_agrees(spoilt, steps):
     assert found.residual == pytest.approx(9 * spoilt / 128 * STEP_RADIANS)
 
 
-@given(seeds, st.sampled_from([0.5, 4, 25]), st.integers(1, 12))
-def test_euclidean_scan_equals_its_twin(seed, size, k):
+@given(seeds, st.sampled_from([0.5, 4, 25]), st.integers(1, 12), limits)
+def test_euclidean_scan_equals_its_twin(seed, size, k, limit):
     chance = np.random.default_rng(seed)
     query, *stored = (smooth_signature(chance, size) for _ in range(11))
-    matcher = Matcher(outline(query), Ranking.EUCLIDEAN)
+    matcher = Matcher(outline(query), Ranking.EUCLIDEAN, turns=Turns(*limit))
     leaders = matcher.best(
         columns_of(stored, [0] * 10, list(range(10))), np.arange(10, dtype=np.int32), k, matcher.ceiling
     )
-    expected = sorted(twins.euclidean_distance(query, one) * STEP_RADIANS for one in stored)[:k]
+    expected = sorted(twins.euclidean_distance(query, one, *limit) * STEP_RADIANS for one in stored)[:k]
     assert sorted(unpack_key(key)[0] for key in leaders[:, 0].tolist()) == pytest.approx(
         expected, abs=UNIT_RADIANS
     )
@@ -129,3 +133,14 @@ def test_median_distance_is_symmetric(first, second):
         compare(outline(a), outline(b), Ranking.MEDIAN) for a, b in [(first, second), (second, first)]
     )
     assert (there.distance, there.residual) == (back.distance, back.residual)
+
+
+@pytest.mark.parametrize("ranking", Ranking)
+def test_a_left_arrow_is_a_right_arrow_only_if_it_may_turn_or_mirror(ranking):
+    left, right = describe_outline(LEFT_ARROW), describe_outline(moved(LEFT_ARROW, 180))
+    turned, mirrored, neither = (
+        compare(left, right, ranking, Turns(*limit)) for limit in [(False, 180), (True, 20), (False, 20)]
+    )
+    assert min(turned.score, mirrored.score) > 0.95 > 0.7 > neither.score
+    assert (turned.mirrored, mirrored.mirrored, neither.mirrored) == (False, True, False)
+    assert max(abs(mirrored.rotation), abs(neither.rotation)) <= 20

@@ -22,23 +22,33 @@ def _rotation(mirrored, shift, query_angle, stored_angle):
     return abs(turned), turned < 0
 
 
-def median_match(query, query_angle, stored, stored_angle):
+def _is_allowed(mirrored, turned, mirror, max_rotation):
+    return mirrored <= mirror and turned <= max(max_rotation * TURN / 360, TURN / N / 2)
+
+
+def median_match(query, query_angle, stored, stored_angle, mirror=True, max_rotation=180):
     """Distance and residual in 128ths of a step, mirrored, and the rotation's size and sign."""
     ways = alignments(query)
     apart = (np.array([values for _, _, values in ways]) - stored) % 256
     apart = np.minimum(apart, 256 - apart)
-    return min(
+    matches = (
         (N * distance, residual, mirrored, *_rotation(mirrored, shift, query_angle, stored_angle))
         for (mirrored, shift, _), distance, residual in zip(
             ways, np.sort(apart)[:, N // 2], apart.sum(axis=1), strict=True
         )
     )
+    return min(match for match in matches if _is_allowed(*match[2:4], mirror, max_rotation))
 
 
-def euclidean_distance(query, stored):
+def euclidean_distance(query, stored, mirror=True, max_rotation=180):
     """In steps. Only for signatures whose neighbouring samples are under half a turn apart."""
-    ways = np.array([values for _, _, values in alignments(query)])
-    return (np.unwrap(ways, period=256) - np.unwrap(stored.astype(int), period=256)).std(axis=1).min()
+    distances = []
+    for mirrored, shift, values in alignments(np.unwrap(query.astype(int), period=256)):
+        apart = np.unwrap(stored.astype(int), period=256) - values
+        turned, _ = _rotation(mirrored, shift, 0, apart.sum() * TURN // 256 // N)
+        if _is_allowed(mirrored, turned, mirror, max_rotation):
+            distances.append(apart.std())
+    return min(distances)
 
 
 def eoac(grey, prominent, similar_orientation, similar_amplitude):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from shapeseek.shapes.arrays import Bytes, Floats, Indices, Integers
 from shapeseek.shapes.jit import helper, kernel
 from shapeseek.shapes.leaders import new_leaders, offer, worst_key
-from shapeseek.shapes.order import DISTANCE_BIT, dissimilarity, order_key
+from shapeseek.shapes.order import DISTANCE_BIT, dissimilarity, is_allowed, order_key, pose_of
 from shapeseek.shapes.signature import unwrap_periodic
 from shapeseek.shapes.units import ALIGNMENTS, SAMPLES, STEPS, TURN
 
@@ -26,6 +26,7 @@ def scan_euclidean(
     k: int,
     ceiling: int,
     most_dissimilar: int,
+    last_pose: int,
 ) -> Integers:
     """As `scan_median`, by the Euclidean distance. Sums are of whole numbers, so they are exact."""
     heap, places = new_leaders(k, image_count)
@@ -46,12 +47,15 @@ def scan_euclidean(
             squared = SAMPLES * (our_squares + their_squares - 2 * product) - offset * offset
             if squared > ((worst >> DISTANCE_BIT) + 0.5) ** 2:
                 continue
+            angle = angles[row] + int(offset) * (TURN // STEPS // SAMPLES)
+            pose = pose_of(alignment, query_angle, angle, SAMPLES)
+            if not is_allowed(pose, last_pose):
+                continue
             deviation = 0.0
             for i in range(SAMPLES):
                 deviation += abs(SAMPLES * (theirs[i] - doubled[start + np.uint64(i)]) - offset)
-            angle = angles[row] + int(offset) * (TURN // STEPS // SAMPLES)
             distance, residual = int(math.sqrt(squared) + 0.5), int(deviation / SAMPLES + 0.5)
-            key = order_key(distance, residual, alignment, query_angle, angle, SAMPLES)
+            key = order_key(distance, residual, pose)
             if key <= worst and dissimilarity(key) <= most_dissimilar:
                 offer(heap, places, key, images[row], outlines[row], row)
                 worst = worst_key(heap, ceiling)

@@ -13,7 +13,7 @@ from shapeseek.shapes.description import Outline
 from shapeseek.shapes.euclidean import scan_euclidean
 from shapeseek.shapes.leaders import KEY
 from shapeseek.shapes.median import scan_median
-from shapeseek.shapes.order import MAX_UNITS, UNIT_RADIANS, ceiling_key, unpack_key
+from shapeseek.shapes.order import MAX_UNITS, UNIT_RADIANS, ceiling_key, last_pose, unpack_key
 from shapeseek.shapes.signature import both_ways, mirror
 from shapeseek.shapes.units import SAMPLES, TURN
 
@@ -26,6 +26,25 @@ ROUNDING_ALLOWANCE = 1e-6
 class Ranking(StrEnum):
     MEDIAN = auto()
     EUCLIDEAN = auto()
+
+
+@dataclass(frozen=True)
+class Turns:
+    """The ways in which a query may be laid on a stored outline."""
+
+    mirror: bool = True
+    max_rotation: float = 180.0
+    """Degrees either way, after any mirroring."""
+
+    @property
+    def reach(self) -> float:
+        """The rotation allowed in effect: at least half a sample's, so that some shift always qualifies."""
+        return min(max(self.max_rotation, 180 / SAMPLES), 180.0)
+
+    @property
+    def share(self) -> float:
+        """How many of all alignments are allowed."""
+        return self.reach / (180 if self.mirror else 360)
 
 
 class Columns(NamedTuple):
@@ -55,19 +74,34 @@ class Match:
 
 class Matcher:
     def __init__(
-        self, query: Outline, ranking: Ranking, max_distance: float = math.inf, min_score: float = 0
+        self,
+        query: Outline,
+        ranking: Ranking,
+        max_distance: float = math.inf,
+        min_score: float = 0,
+        turns: Turns = Turns(),
     ) -> None:
         self.query = query
         self._most_dissimilar = _units(-SCORE_SCALE * math.log(min_score) if min_score else math.inf)
         # Half of the differences reach the median, so the residual is at least half of that distance.
         farthest = self._most_dissimilar * 2 // 3 if ranking is Ranking.MEDIAN else self._most_dissimilar
         self.ceiling = ceiling_key(min(_units(max_distance), farthest))
+        self._last_pose = last_pose(turns.mirror, turns.reach)
         self._laid_out = both_ways(query.signature)
         self._scan = scan_median if ranking is Ranking.MEDIAN else scan_euclidean
 
     def best(self, columns: Columns, rows: Indices, k: int, ceiling: int) -> Integers:
         """The k best images among `rows`, unsorted, with keys up to `ceiling`, laid out as leaders."""
-        return self._scan(self._laid_out, self.query.angle, *columns, rows, k, ceiling, self._most_dissimilar)
+        return self._scan(
+            self._laid_out,
+            self.query.angle,
+            *columns,
+            rows,
+            k,
+            ceiling,
+            self._most_dissimilar,
+            self._last_pose,
+        )
 
     def explain(self, key: int, centre_x: float, centre_y: float, area: float) -> Match:
         distance, residual, mirrored, rotation = unpack_key(key)
@@ -86,7 +120,7 @@ class Matcher:
         )
 
 
-def compare(query: Outline, other: Outline, ranking: Ranking) -> Match:
+def compare(query: Outline, other: Outline, ranking: Ranking, turns: Turns = Turns()) -> Match:
     arrays = (
         other.signature[None].copy(),
         np.array([other.angle], np.uint16),
@@ -95,7 +129,7 @@ def compare(query: Outline, other: Outline, ranking: Ranking) -> Match:
     )
     for array in arrays:
         array.flags.writeable = False
-    matcher = Matcher(query, ranking)
+    matcher = Matcher(query, ranking, turns=turns)
     leader = matcher.best(Columns(*arrays, 1), np.zeros(1, np.int32), 1, matcher.ceiling)[0]
     return matcher.explain(int(leader[KEY]), *other.centre, other.area)
 

@@ -13,8 +13,17 @@ from numpy.typing import NDArray
 from shapeseek.shapes.arrays import Bytes, Indices, Integers
 from shapeseek.shapes.jit import helper, kernel
 from shapeseek.shapes.leaders import new_leaders, offer, worst_key
-from shapeseek.shapes.order import DISTANCE_BIT, MAX_UNITS, RESIDUAL_BIT, dissimilarity, order_key
-from shapeseek.shapes.units import ALIGNMENTS, SAMPLES, STEPS
+from shapeseek.shapes.order import (
+    DISTANCE_BIT,
+    MAX_UNITS,
+    RESIDUAL_BIT,
+    ROTATION_MASK,
+    dissimilarity,
+    is_allowed,
+    order_key,
+    pose_of,
+)
+from shapeseek.shapes.units import ALIGNMENTS, SAMPLES, STEPS, TURN
 from shapeseek.shapes.vectors import (
     ROW_BYTES,
     ROW_WORDS,
@@ -44,17 +53,19 @@ def scan_median(
     k: int,
     ceiling: int,
     most_dissimilar: int,
+    last_pose: int,
 ) -> Integers:
     """The k best images among `rows`, unsorted, as leaders.
 
     `query` is laid out by `both_ways`. Matches whose key is above `ceiling`, or whose distance plus
-    residual is above `most_dissimilar`, are left out.
+    residual is above `most_dissimilar`, are left out, and so are alignments that `last_pose` forbids.
     """
     heap, places = new_leaders(k, image_count)
     table = np.empty((STEPS, TABLE_WIDTH), np.uint8)
     flat = np.zeros(SAMPLES, np.uint8)
     query_size = total_difference(query, 0, flat, 0)
-    period, distinct = _distinct_alignments(query)
+    turns_freely = last_pose & ROTATION_MASK >= TURN
+    period, distinct = _distinct_alignments(query, last_pose > ROTATION_MASK, turns_freely)
     worst = ceiling
     threshold = min((worst >> DISTANCE_BIT) // SAMPLES, STEPS // 2)
     table_threshold, needless = STEPS, REFILL_AFTER
@@ -79,15 +90,19 @@ def scan_median(
                 word &= word - 1
                 needless += threshold < table_threshold
                 alignment = bit * ROW_BYTES + word_number * 8 + byte
+                if not (
+                    turns_freely
+                    or is_allowed(pose_of(alignment, query_angle, angles[row], period), last_pose)
+                ):
+                    continue
                 start = alignment + alignment // SAMPLES * SAMPLES
                 residual = total_difference(query, start, signatures, at)
                 if residual > most_residual or count_within(query, start, signatures, at, distance) <= HALF:
                     continue
                 while distance > 0 and count_within(query, start, signatures, at, distance - 1) > HALF:
                     distance -= 1
-                key = min(
-                    key, order_key(distance * SAMPLES, residual, alignment, query_angle, angles[row], period)
-                )
+                pose = pose_of(alignment, query_angle, angles[row], period)
+                key = min(key, order_key(distance * SAMPLES, residual, pose))
         if key <= worst and dissimilarity(key) <= most_dissimilar:
             offer(heap, places, key, images[row], outlines[row], row)
             worst = worst_key(heap, ceiling)
@@ -96,14 +111,14 @@ def scan_median(
 
 
 @helper
-def _distinct_alignments(query: Bytes) -> tuple[int, Integers]:
+def _distinct_alignments(query: Bytes, mirrors: bool, turns_freely: bool) -> tuple[int, Integers]:
     """The query's period, and a bit for each alignment that its symmetry does not make a repeat."""
     period = 1
     while total_difference(query, 0, query, period):
         period *= 2
-    tried = ALIGNMENTS
+    tried = ALIGNMENTS if mirrors else SAMPLES
     for shift in range(period):
-        if total_difference(query, 0, query, 2 * SAMPLES + shift) == 0:
+        if turns_freely and total_difference(query, 0, query, 2 * SAMPLES + shift) == 0:
             tried = SAMPLES  # It is its own mirror image, and unmirrored comes first.
     distinct = np.zeros(ROW_WORDS, np.int64)
     for alignment in range(tried):

@@ -7,16 +7,20 @@ from shapeseek.shapes.units import SAMPLES, STEP_RADIANS, TURN
 UNIT_RADIANS = STEP_RADIANS / SAMPLES
 
 MIRRORED_BIT = 17
+ROTATION_MASK = (1 << MIRRORED_BIT) - 1
 RESIDUAL_BIT = 18
 DISTANCE_BIT = 40
 MAX_UNITS = (1 << (DISTANCE_BIT - RESIDUAL_BIT)) - 1
 
 
 @helper
-def order_key(
-    distance: int, residual: int, alignment: int, query_angle: int, stored_angle: int, period: int
-) -> int:
-    """Pack a match of a query that repeats every `period` samples. The lowest bit is the rotation's sign."""
+def order_key(distance: int, residual: int, pose: int) -> int:
+    return distance << DISTANCE_BIT | residual << RESIDUAL_BIT | pose
+
+
+@helper
+def pose_of(alignment: int, query_angle: int, stored_angle: int, period: int) -> int:
+    """A key's low bits, for a query that repeats every `period` samples. The last is the rotation's sign."""
     mirrored, shift = divmod(alignment, SAMPLES)
     sample_turn = TURN // SAMPLES
     # Mirroring negates the angles and reverses the samples, which moves the ramp by one sample.
@@ -24,7 +28,17 @@ def order_key(
     repeat = period * sample_turn
     rotation = (stored_angle - angle - shift * sample_turn) & (repeat - 1)
     least = 2 * rotation if 2 * rotation <= repeat else 2 * (repeat - rotation) + 1
-    return distance << DISTANCE_BIT | residual << RESIDUAL_BIT | mirrored << MIRRORED_BIT | least
+    return mirrored << MIRRORED_BIT | least
+
+
+def last_pose(mirror: bool, degrees: float) -> int:
+    """The limits on mirroring and rotation, as the last pose that they allow."""
+    return mirror << MIRRORED_BIT | 2 * int(degrees * TURN / 360) + 1
+
+
+@helper
+def is_allowed(pose: int, last: int) -> bool:
+    return pose <= last and pose & ROTATION_MASK <= last & ROTATION_MASK
 
 
 @helper
@@ -35,7 +49,7 @@ def dissimilarity(key: int) -> int:
 
 def unpack_key(key: int) -> tuple[float, float, bool, float]:
     """Distance and residual in radians, mirrored, and the rotation in degrees within (-180, 180]."""
-    turned, clockwise = divmod(key & ((1 << MIRRORED_BIT) - 1), 2)
+    turned, clockwise = divmod(key & ROTATION_MASK, 2)
     return (
         (key >> DISTANCE_BIT) * UNIT_RADIANS,
         (key >> RESIDUAL_BIT & MAX_UNITS) * UNIT_RADIANS,

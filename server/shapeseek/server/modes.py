@@ -10,7 +10,7 @@ import numpy as np
 from shapeseek.shapes.arrays import Bytes, Indices, Integers
 from shapeseek.shapes.description import Outline
 from shapeseek.shapes.edge_matching import EdgeMatcher, scan_edges
-from shapeseek.shapes.matching import Columns, Match, Matcher, Ranking
+from shapeseek.shapes.matching import Columns, Match, Matcher, Ranking, Turns
 from shapeseek.store.parts import Part, RowKind
 
 if TYPE_CHECKING:
@@ -31,6 +31,12 @@ class Options:
     each_outline: bool = False
     areas: tuple[float, float] | None = None
     """The least and the most area of a stored outline."""
+    mirror: bool = True
+    max_rotation: float = 180
+
+    @property
+    def turns(self) -> Turns:
+        return Turns(self.mirror, self.max_rotation)
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,12 @@ class ObjectMode:
 
     def __init__(self, query: Outline, options: Options, number: int = 0) -> None:
         self._query, self._options, self._number = query, options, number
-        self.breadth = 1 if options.ranking is Ranking.MEDIAN else EUCLIDEAN_BREADTH
-        self._matcher = Matcher(query, options.ranking, options.max_distance, options.min_score)
+        breadth = 1 if options.ranking is Ranking.MEDIAN else EUCLIDEAN_BREADTH
+        # Cells ignore the limits on turns, so the hits lie as deep in them as those of a larger k would.
+        self.breadth = breadth / math.sqrt(options.turns.share)
+        self._matcher = Matcher(
+            query, options.ranking, options.max_distance, options.min_score, options.turns
+        )
         self.ceiling = self._matcher.ceiling
 
     def nearest_cells(self, quantiser: "Quantiser") -> Sequence[Integers]:
