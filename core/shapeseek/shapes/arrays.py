@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
+SignedBytes = NDArray[np.int8]
 Floats = NDArray[np.float64]
 Vectors = NDArray[np.float32]
 Indices = NDArray[np.int32]

@@ -1,5 +1,6 @@
 """The order of matches as one whole number: distance, residual, unmirrored first, least rotation."""
 
+from shapeseek.shapes.arrays import Floats, Integers
 from shapeseek.shapes.jit import helper
 from shapeseek.shapes.units import SAMPLES, STEP_RADIANS, TURN
 
@@ -56,6 +57,16 @@ def unpack_key(key: int) -> tuple[float, float, bool, float]:
         bool(key >> MIRRORED_BIT & 1),
         (-turned if clockwise else turned) * 360 / TURN,
     )
+
+
+def distances_of(keys: Integers) -> Floats:
+    return (keys >> DISTANCE_BIT) * UNIT_RADIANS
+
+
+def with_distances(keys: Integers, donors: Integers) -> Integers:
+    """The keys, but with the donors' distances."""
+    rest = (1 << DISTANCE_BIT) - 1
+    return keys & rest | donors & ~rest
 
 
 def ceiling_key(distance: int) -> int:

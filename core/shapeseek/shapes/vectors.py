@@ -19,39 +19,44 @@ ROW_BYTES = ALIGNMENTS // 8
 ROW_WORDS = ROW_BYTES // 8
 TABLE_WIDTH = SAMPLES + ROW_BYTES
 
-_BYTE, _INT, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
-_ROW = ir.VectorType(_WORD, ROW_WORDS)
-_SIGNATURE = ir.VectorType(_BYTE, SAMPLES)
+BYTE, INT, WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_ROW = ir.VectorType(WORD, ROW_WORDS)
+_SIGNATURE = ir.VectorType(BYTE, SAMPLES)
 
 
-def _first_byte(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
+def first_byte(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
     return context.make_array(array_type)(context, builder, array).data
 
 
-def _load(builder: Any, first_byte: Any, offset: Any, kind: Any) -> Any:
-    return builder.load(builder.bitcast(builder.gep(first_byte, [offset]), kind.as_pointer()), align=1)
+def load(builder: Any, start: Any, offset: Any, kind: Any) -> Any:
+    return builder.load(builder.bitcast(builder.gep(start, [offset]), kind.as_pointer()), align=1)
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def store(builder: Any, start: Any, offset: Any, value: Any) -> None:
+    builder.store(value, builder.bitcast(builder.gep(start, [offset]), value.type.as_pointer()), align=1)
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def _splat(builder: Any, value: Any, kind: Any) -> Any:
-    single = builder.insert_element(kind(None), builder.trunc(value, _BYTE), _INT(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(_INT, kind.count)(None))
+def splat(builder: Any, value: Any, kind: Any) -> Any:
+    narrowed = value if value.type == kind.element else builder.trunc(value, kind.element)
+    single = builder.insert_element(kind(None), narrowed, INT(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(INT, kind.count)(None))
 
 
 def _circular_difference(builder: Any, left: Any, right: Any) -> Any:
     name = f"llvm.abs.v{left.type.count}i8"
-    return _call(builder, name, left.type, builder.sub(left, right), ir.IntType(1)(0))
+    return call(builder, name, left.type, builder.sub(left, right), ir.IntType(1)(0))
 
 
 def _differences(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     left, right = (
-        _load(
+        load(
             builder,
-            _first_byte(context, builder, signature.args[i], arguments[i]),
+            first_byte(context, builder, signature.args[i], arguments[i]),
             arguments[i + 1],
             _SIGNATURE,
         )
@@ -66,8 +71,8 @@ def count_within(_: Any, left: Any, left_at: Any, right: Any, right_at: Any, thr
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         differences = _differences(context, builder, signature, arguments)
-        within = builder.icmp_unsigned("<=", differences, _splat(builder, arguments[4], _SIGNATURE))
-        return builder.trunc(builder.ctpop(builder.bitcast(within, ir.IntType(SAMPLES))), _WORD)
+        within = builder.icmp_unsigned("<=", differences, splat(builder, arguments[4], _SIGNATURE))
+        return builder.trunc(builder.ctpop(builder.bitcast(within, ir.IntType(SAMPLES))), WORD)
 
     return types.int64(left, types.int64, right, types.int64, types.int64), generate
 
@@ -79,8 +84,8 @@ def total_difference(_: Any, left: Any, left_at: Any, right: Any, right_at: Any)
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         differences = _differences(context, builder, signature, arguments)
         widened = builder.zext(differences, ir.VectorType(ir.IntType(16), SAMPLES))
-        total = _call(builder, f"llvm.vector.reduce.add.v{SAMPLES}i16", ir.IntType(16), widened)
-        return builder.zext(total, _WORD)
+        total = call(builder, f"llvm.vector.reduce.add.v{SAMPLES}i16", ir.IntType(16), widened)
+        return builder.zext(total, WORD)
 
     return types.int64(left, types.int64, right, types.int64), generate
 
@@ -94,18 +99,17 @@ def fill_table_line(_: Any, table: Any, value: Any, query: Any, threshold: Any) 
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        line = ir.VectorType(_BYTE, TABLE_WIDTH)
-        samples = _first_byte(context, builder, signature.args[2], arguments[2])
-        wanted, limit = _splat(builder, arguments[1], line), _splat(builder, arguments[3], line)
+        line = ir.VectorType(BYTE, TABLE_WIDTH)
+        samples = first_byte(context, builder, signature.args[2], arguments[2])
+        wanted, limit = splat(builder, arguments[1], line), splat(builder, arguments[3], line)
         bits = line(None)
         for bit in range(8):
             mirrored, shift = divmod(bit * ROW_BYTES, SAMPLES)
-            shifted = _load(builder, samples, _WORD(mirrored * 2 * SAMPLES + shift), line)
+            shifted = load(builder, samples, WORD(mirrored * 2 * SAMPLES + shift), line)
             within = builder.icmp_unsigned("<=", _circular_difference(builder, shifted, wanted), limit)
             bits = builder.select(within, builder.or_(bits, line([1 << bit] * TABLE_WIDTH)), bits)
-        lines = _first_byte(context, builder, signature.args[0], arguments[0])
-        start = builder.gep(lines, [builder.mul(arguments[1], _WORD(TABLE_WIDTH))])
-        builder.store(bits, builder.bitcast(start, line.as_pointer()), align=1)
+        lines = first_byte(context, builder, signature.args[0], arguments[0])
+        store(builder, lines, builder.mul(arguments[1], WORD(TABLE_WIDTH)), bits)
         return context.get_dummy_value()
 
     return types.void(table, types.int64, query, types.int64), generate
@@ -121,14 +125,14 @@ def majority_alignments(_: Any, table: Any, signatures: Any, at: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lines = _first_byte(context, builder, signature.args[0], arguments[0])
-        samples = builder.gep(_first_byte(context, builder, signature.args[1], arguments[1]), [arguments[2]])
+        lines = first_byte(context, builder, signature.args[0], arguments[0])
+        samples = builder.gep(first_byte(context, builder, signature.args[1], arguments[1]), [arguments[2]])
         # Counters of 7 bits start at 63, so they overflow exactly when 65 or more samples agree.
         digits: list[list[Any]] = [[_ROW([-1] * ROW_WORDS)] for _ in range(6)] + [[_ROW(None)], []]
         for i in range(SAMPLES):
-            value = builder.zext(_load(builder, samples, _WORD(i), _BYTE), _WORD)
-            offset = builder.add(builder.mul(value, _WORD(TABLE_WIDTH)), _WORD(i))
-            digits[0].append(_load(builder, lines, offset, _ROW))
+            value = builder.zext(load(builder, samples, WORD(i), BYTE), WORD)
+            offset = builder.add(builder.mul(value, WORD(TABLE_WIDTH)), WORD(i))
+            digits[0].append(load(builder, lines, offset, _ROW))
             weight = 0
             while len(digits[weight]) == 3:
                 a, b, c = digits[weight]
@@ -137,7 +141,7 @@ def majority_alignments(_: Any, table: Any, signatures: Any, at: Any) -> Any:
                 digits[weight] = [total]
                 weight += 1
                 digits[weight].append(carry)
-        words = [builder.extract_element(digits[-1][0], _INT(i)) for i in range(ROW_WORDS)]
+        words = [builder.extract_element(digits[-1][0], INT(i)) for i in range(ROW_WORDS)]
         return context.make_tuple(builder, signature.return_type, words)
 
     return types.UniTuple(types.int64, ROW_WORDS)(table, signatures, types.int64), generate

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from sqlalchemy import ColumnElement, Connection, Table, select
 
-from shapeseek.shapes.arrays import Bytes, Flags, Floats, Indices, Integers, Vectors
+from shapeseek.shapes.arrays import Bytes, Flags, Floats, Indices, Integers, SignedBytes, Vectors
+from shapeseek.shapes.description import CURVE_POINTS
 from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
-from shapeseek.store.images import EOAC_TYPE, IDS_AT_ONCE
+from shapeseek.store.images import CURVE_TYPE, EOAC_TYPE, IDS_AT_ONCE
 from shapeseek.store.schema import images, outlines, pages
 from shapeseek.store.terms import TermIndex
 
@@ -21,7 +22,17 @@ if TYPE_CHECKING:
 InvertedLists = tuple[Indices, Indices]
 """Cell c has rows[starts[c] : starts[c + 1]]."""
 
-_BY_OUTLINE = ("signatures", "angles", "images", "outlines", "holes", "placements", "outline_pages", "labels")
+_BY_OUTLINE = (
+    "signatures",
+    "angles",
+    "images",
+    "outlines",
+    "holes",
+    "placements",
+    "outline_pages",
+    "labels",
+    "profiles",
+)
 _BY_PAGE = ("page_eoacs", "page_images", "page_numbers")
 
 
@@ -54,6 +65,7 @@ class Batch:
     outline_pages: NDArray[np.uint16]
     labels: NDArray[np.integer]
     """0 for none. Of the smallest type that holds them."""
+    profiles: SignedBytes
 
     # One row for each page of a picture.
     page_eoacs: Bytes
@@ -117,6 +129,13 @@ def _stacked(blobs: Sequence[bytes], width: int, kind: DTypeLike = np.uint8) -> 
     return np.frombuffer(b"".join(blobs), kind).reshape(len(blobs), width)
 
 
+def _profiles(curves: Sequence[bytes], angles: Sequence[int]) -> SignedBytes:
+    from shapeseek.shapes.profiles import profiles_of  # It loads numba, which most commands never need.
+
+    points = _stacked(curves, 2 * CURVE_POINTS, CURVE_TYPE).reshape(-1, CURVE_POINTS, 2)
+    return profiles_of(points, np.array(angles, np.uint16))
+
+
 def _columns(
     connection: Connection, table: Table, chosen: ColumnElement[bool], *names: str
 ) -> list[Sequence[Any]]:
@@ -140,6 +159,7 @@ def read_batch(
         "hole",
         "angle",
         "signature",
+        "curve",
         "eoac",
         "page",
         "label",
@@ -147,8 +167,8 @@ def read_batch(
         "centre_y",
         "area",
     )
-    owners, outline_numbers, holes, angles, signatures, eoacs, outline_pages, labels, *placements = _columns(
-        connection, outlines, chosen, *names
+    owners, outline_numbers, holes, angles, signatures, curves, eoacs, outline_pages, labels, *placements = (
+        _columns(connection, outlines, chosen, *names)
     )
     page_owners, page_numbers, page_eoacs = _columns(connection, pages, chosen, "image", "number", "eoac")
     batch = Batch(
@@ -164,6 +184,7 @@ def read_batch(
         placements=np.column_stack(placements),
         outline_pages=np.array(outline_pages, np.uint16),
         labels=np.array([label or 0 for label in labels], np.int64 if any(labels) else np.int8),
+        profiles=_profiles(curves, angles),
         page_eoacs=_stacked(page_eoacs, PICTURE_EOAC_SIZE),
         page_images=np.array([numbers[key] for key in page_owners], np.int32),
         page_numbers=np.array(page_numbers, np.uint16),

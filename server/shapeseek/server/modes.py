@@ -1,8 +1,9 @@
 """What each mode matches: the rows that it reads, how it ranks them, and what a hit says."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,14 +11,27 @@ import numpy as np
 from shapeseek.shapes.arrays import Bytes, Indices, Integers
 from shapeseek.shapes.description import Outline
 from shapeseek.shapes.edge_matching import EdgeMatcher, scan_edges
-from shapeseek.shapes.matching import Columns, Match, Matcher, Ranking, Turns
+from shapeseek.shapes.matching import (
+    Columns,
+    Match,
+    Matcher,
+    Ranking,
+    Turns,
+    elastic_ceiling,
+    explain_elastic,
+)
 from shapeseek.store.parts import Part, RowKind
 
 if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
 
 # The cells follow the median distance, so another ranking needs this many times the candidates.
-EUCLIDEAN_BREADTH = 2.5
+BREADTHS = {Ranking.MEDIAN: 1, Ranking.EUCLIDEAN: 2.5, Ranking.ELASTIC: 1, Ranking.CONTEXT: 2.5}
+# Hits that score this much are copies of the query, and lead whatever its other reading or context says.
+COPY_SCORE = 0.85
+
+Leader = tuple[int, str, int, Part, int]
+"""The key, the id and the outline or page, which give the order; then the part and the row."""
 
 
 @dataclass(frozen=True)
@@ -59,17 +73,21 @@ class ObjectMode:
     kind = RowKind.OUTLINE
 
     def __init__(self, query: Outline, options: Options, number: int = 0) -> None:
-        self._query, self._options, self._number = query, options, number
-        breadth = 1 if options.ranking is Ranking.MEDIAN else EUCLIDEAN_BREADTH
+        self.query, self._options, self._number = query, options, number
         # Cells ignore the limits on turns, so the hits lie as deep in them as those of a larger k would.
-        self.breadth = breadth / math.sqrt(options.turns.share)
+        self.widening = 1 / math.sqrt(options.turns.share)
+        self.breadth = BREADTHS[options.ranking] * self.widening
         self._matcher = Matcher(
             query, options.ranking, options.max_distance, options.min_score, options.turns
         )
         self.ceiling = self._matcher.ceiling
+        self._explain: Callable[[int, float, float, float], Match] = self._matcher.explain
+        if options.ranking.is_elastic:
+            self.ceiling = elastic_ceiling(options.max_distance, options.min_score)
+            self._explain = partial(explain_elastic, query)
 
     def nearest_cells(self, quantiser: "Quantiser") -> Sequence[Integers]:
-        return quantiser.nearest_outline_cells(self._query.signature, self._query.eoac)
+        return quantiser.nearest_outline_cells(self.query.signature, self.query.eoac)
 
     def all_rows(self, part: Part) -> Indices:
         rows = part.live[self.kind].rows
@@ -98,7 +116,7 @@ class ObjectMode:
         x, y, area = batch.placements[row].tolist()
         return Hit(
             image_id,
-            self._matcher.explain(key, x, y, area),
+            self._explain(key, x, y, area),
             batch.metadata(batch.images.item(row)),
             batch.outline_pages.item(row),
             outline,

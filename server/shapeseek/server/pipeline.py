@@ -1,18 +1,12 @@
 """One search of a snapshot: prefilter, rank exactly, and explain the hits."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from shapeseek.server.modes import Hit, Mode, Options
+from shapeseek.server import refining
+from shapeseek.server.modes import COPY_SCORE, Hit, Leader, Mode, ObjectMode, Options
 from shapeseek.server.prefilter import Candidates, propose, unfiltered
-from shapeseek.store.parts import Part
 from shapeseek.store.snapshot import Snapshot
-
-# Of a query with two readings, hits of the literal one that score this much are copies of it, and lead.
-COPY_SCORE = 0.85
-
-_Leader = tuple[int, str, int, Part, int]
-"""The key, the id and the outline or page, which give the order; then the part and the row."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +22,12 @@ def search(snapshot: Snapshot, mode: Mode, options: Options) -> Found:
     def everything() -> Candidates:
         return unfiltered([mode.all_rows(part) for part in snapshot.parts])
 
+    def rank(candidates: Candidates) -> tuple[list[Leader], Candidates]:
+        if isinstance(mode, ObjectMode) and options.ranking.is_elastic:
+            best, narrowed = refining.rank(snapshot.parts, candidates.rows, mode, options, wanted)
+            return best, replace(candidates, narrowed=narrowed)
+        return _rank(snapshot, candidates, mode, wanted), candidates
+
     started = time.perf_counter()
     # Cells know nothing of area, so the few rows of the right area could all lie in far ones.
     scans = options.exact or options.areas is not None
@@ -36,17 +36,18 @@ def search(snapshot: Snapshot, mode: Mode, options: Options) -> Found:
     )
     proposed = time.perf_counter()
     wanted = options.k + options.is_range  # One more shows whether the range was cut short.
-    best = _rank(snapshot, candidates, mode, wanted)
+    best, candidates = rank(candidates)
     if len(best) < wanted and not candidates.exact:
         # A short list claims that there are no more, which only a scan can know.
-        candidates = everything()
-        best = _rank(snapshot, candidates, mode, wanted)
+        best, candidates = rank(everything())
+    # Only now for an elastic range, since a scan to prove it complete would take a hundred times as long.
+    best = [leader for leader in best if leader[0] <= mode.ceiling]
     hits = [mode.hit(*leader) for leader in best[: options.k]]
     return Found(hits, len(best) > options.k, candidates, proposed - started, time.perf_counter() - proposed)
 
 
-def _rank(snapshot: Snapshot, candidates: Candidates, mode: Mode, k: int) -> list[_Leader]:
-    best: list[_Leader] = []
+def _rank(snapshot: Snapshot, candidates: Candidates, mode: Mode, k: int) -> list[Leader]:
+    best: list[Leader] = []
     for part, rows in zip(snapshot.parts, candidates.rows, strict=True):
         leaders = mode.best(part, rows, k, best[-1][0] if len(best) == k else mode.ceiling)
         best += [
@@ -68,7 +69,13 @@ def merged(literal: Found, filled: Found, options: Options) -> Found:
     return Found(
         list(firsts.values())[: options.k],
         literal.truncated or filled.truncated or (options.is_range and len(firsts) > options.k),
-        Candidates([], one.wavelet + other.wavelet, one.eoac + other.eoac, one.scanned + other.scanned),
+        Candidates(
+            [],
+            one.wavelet + other.wavelet,
+            one.eoac + other.eoac,
+            one.scanned + other.scanned,
+            one.narrowed or other.narrowed,
+        ),
         literal.prefilter_seconds + filled.prefilter_seconds,
         literal.rank_seconds + filled.rank_seconds,
     )

@@ -32,10 +32,12 @@ class Candidates:
     wavelet: int = 0
     eoac: int = 0
     scanned: int = 0
+    narrowed: bool = False
+    """The ranking dropped some of them by a rough measure."""
 
     @property
     def exact(self) -> bool:
-        return self.wavelet + self.eoac == 0
+        return self.wavelet + self.eoac == 0 and not self.narrowed
 
 
 def unfiltered(rows: list[Indices]) -> Candidates:
@@ -71,7 +73,7 @@ def propose(
             counts[channel] += added
             filled += added
         chosen.append(rows[:filled])
-    return Candidates(chosen, **counts)
+    return Candidates(chosen, narrowed=False, **counts)
 
 
 def _enough(order: Integers, sizes: Integers, budget: float) -> Integers:

@@ -1,0 +1,80 @@
+"""What the elastic distance reads of an outline: its points, its convex hull's, and its margin."""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from shapeseek.shapes.arrays import Points, SignedBytes, Vectors
+from shapeseek.shapes.curves import resample
+from shapeseek.shapes.description import CURVE_POINTS
+from shapeseek.shapes.units import SAMPLES, TURN
+
+# A hull has no detail, and more points rank no better.
+HULL_POINTS = 32
+# The margin is how sharply the curve bends over this many of its points, from a leaf's teeth to its lobes.
+MARGIN_SPANS = (1, 2, 4, 8, 16)
+# Teeth never line up from one leaf to the next, so only the spread of the bends is kept.
+MARGIN_QUANTILES = (0.03, 0.12, 0.3, 0.5, 0.7, 0.88, 0.97)
+# Radians. Gentler bends, where noise lies, count by their difference, and sharper ones by their ratio.
+GENTLE_BEND = 0.15
+# Brings the sharpest bend to the top of a signed byte.
+MARGIN_GAIN = 127 / math.asinh(math.pi / GENTLE_BEND)
+# Curves whose bends are in memory at once.
+CHUNK = 256
+
+# A profile holds the outline's xs and ys, then the hull's, then the margin.
+HULL_AT = 2 * SAMPLES
+MARGIN_AT = HULL_AT + 2 * HULL_POINTS
+MARGIN_SIZE = len(MARGIN_SPANS) * len(MARGIN_QUANTILES)
+PROFILE_SIZE = MARGIN_AT + MARGIN_SIZE
+
+_AHEAD, _BEHIND = (
+    (np.arange(CURVE_POINTS) + way * np.array(MARGIN_SPANS)[:, None]) % CURVE_POINTS for way in (1, -1)
+)
+_RANKS = (np.array(MARGIN_QUANTILES) * CURVE_POINTS).astype(int)
+
+
+def profiles_of(curves: NDArray[np.int16], angles: NDArray[np.uint16]) -> SignedBytes:
+    """(n, PROFILE_SIZE), from n outlines' curves and angles."""
+    profiles = np.empty((len(curves), PROFILE_SIZE), np.int8)
+    for start in range(0, len(curves), CHUNK):
+        chunk = slice(start, start + CHUNK)
+        points = _in_own_frame(curves[chunk], angles[chunk])
+        hulls = np.array([_hull(curve) for curve in points])
+        profiles[chunk] = np.hstack(
+            [_as_bytes(points[:, :: CURVE_POINTS // SAMPLES]), _as_bytes(hulls), _margins(points)]
+        )
+    return profiles
+
+
+def _in_own_frame(curves: NDArray[np.int16], angles: NDArray[np.uint16]) -> Vectors:
+    """Centred, and turned back by the signature's angle, so that turned and mirrored copies round alike."""
+    points = curves.astype(np.float32).view(np.complex64)
+    turns = np.exp(1j * math.tau * (angles / TURN - 0.5 / SAMPLES)).astype(np.complex64)
+    turned: Vectors = ((points - points.mean(axis=1, keepdims=True)) * turns[:, None, None]).view(np.float32)
+    return turned
+
+
+def _hull(curve: Vectors) -> Points:
+    """Even steps along the hull, in the curve's direction, from the corner farthest out."""
+    corners = cv2.convexHull(curve, clockwise=True)[:, 0].astype(np.float64)
+    first = (corners * corners).sum(axis=1).argmax()
+    return resample(np.concatenate([corners[first:], corners[:first]]), HULL_POINTS, 0.0)
+
+
+def _as_bytes(curves: NDArray[np.floating]) -> Vectors:
+    """Each curve's xs and then its ys, about their mean, filling a signed byte."""
+    flat = (curves - curves.mean(axis=1, keepdims=True)).transpose(0, 2, 1).reshape(len(curves), -1)
+    scaled: Vectors = np.rint(flat * 127 / np.maximum(np.abs(flat).max(axis=1, keepdims=True), 1))
+    return scaled
+
+
+def _margins(curves: Vectors) -> Vectors:
+    points = curves.view(np.complex64)[..., 0]
+    here = points[:, None]
+    bends = np.angle((here - points.take(_BEHIND, axis=1)) * (points.take(_AHEAD, axis=1) - here).conj())
+    spread = np.sort(bends)[..., _RANKS].reshape(len(curves), MARGIN_SIZE)
+    margins: Vectors = np.rint(MARGIN_GAIN * np.arcsinh(spread / GENTLE_BEND))
+    return margins
