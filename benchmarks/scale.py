@@ -17,8 +17,8 @@ from shapeseek.shapes.matching import Ranking
 from shapeseek.shapes.outline import describe_outline
 from shapeseek.shapes.signature import mirror
 from shapeseek.shapes.units import SAMPLES, STEP_RADIANS
+from shapeseek.store.batch import RowKind
 from shapeseek.store.catalog import Catalog
-from shapeseek.store.parts import RowKind
 from shapeseek.store.snapshot import Snapshot, Snapshots
 
 BASELINE_PAIRS = 20_000

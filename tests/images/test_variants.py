@@ -29,7 +29,8 @@ def test_a_variant_finds_the_clean_shape_first_and_upright(gallery, shape, varia
     result = gallery.search(image=FILES[shape][variant])
     best = result.hits[0]
     assert (result.mode == "edges", best.id) == (False, shape)
-    assert best.score > 0.85
+    best = gallery.search(image=FILES[shape][variant], mode="object").hits[0]
+    assert (best.id, best.score > 0.85) == (shape, True)
     assert shape == "star" or (best.rotation, best.mirrored) == (pytest.approx(0, abs=4), False)
 
 

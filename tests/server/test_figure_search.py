@@ -152,7 +152,7 @@ def test_a_deleted_image_is_not_found(crowd):
 
 def test_a_search_stops_when_its_caller_has_gone(crowd):
     def gone():
-        raise TimeoutError
+        raise EOFError
 
-    with cancellable(gone), pytest.raises(TimeoutError):
+    with cancellable(gone), pytest.raises(EOFError):
         find(stocked(crowd, {}), figure(disc()), exact=True)

@@ -11,14 +11,14 @@ from numba import types
 
 from shapeseek.shapes.units import SAMPLES
 from shapeseek.shapes.vectors import (
-    _BYTE,
-    _WORD,
-    _call,
-    _circular_difference,
-    _first_byte,
-    _load,
-    _splat,
+    BYTE,
+    WORD,
+    call,
+    circular_difference,
+    first_byte,
     intrinsic,
+    load,
+    splat,
 )
 
 # The turns that a glance compares. With fewer, too many outlines of a large collection fit by chance.
@@ -29,7 +29,7 @@ WAYS = 4
 
 STARTS = SAMPLES // 2
 
-_LINE = ir.VectorType(_BYTE, STARTS)
+_LINE = ir.VectorType(BYTE, STARTS)
 
 
 @intrinsic
@@ -44,28 +44,28 @@ def write_turn_costs(
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         means, offsets, turns, costs = (
-            _first_byte(context, builder, signature.args[i], arguments[i]) for i in (0, 1, 2, 5)
+            first_byte(context, builder, signature.args[i], arguments[i]) for i in (0, 1, 2, 5)
         )
 
         def place(stride: int, within: int) -> Any:
-            return builder.add(builder.mul(arguments[4], _WORD(stride)), _WORD(within))
+            return builder.add(builder.mul(arguments[4], WORD(stride)), WORD(within))
 
         def ours(way: int, byte: int) -> Any:
             at = place(WAYS * (GLANCE_TURNS + 2), way * (GLANCE_TURNS + 2) + byte)
-            return _splat(builder, _load(builder, turns, at, _BYTE), _LINE)
+            return splat(builder, load(builder, turns, at, BYTE), _LINE)
 
         directions = [
-            _load(builder, means, _load(builder, offsets, place(GLANCE_TURNS + 1, i), _WORD), _LINE)
+            load(builder, means, load(builder, offsets, place(GLANCE_TURNS + 1, i), WORD), _LINE)
             for i in range(GLANCE_TURNS + 1)
         ]
         theirs = [builder.sub(later, earlier) for earlier, later in pairwise(directions)]
         for way in range(WAYS):
             total = ours(way, GLANCE_TURNS + 1)
             for i, turn in enumerate(theirs):
-                difference = _circular_difference(builder, turn, ours(way, i))
-                total = _call(builder, f"llvm.uadd.sat.v{STARTS}i8", _LINE, total, difference)
-            rotation = _circular_difference(builder, directions[GLANCE_TURNS // 2], ours(way, GLANCE_TURNS))
-            allowed = builder.icmp_unsigned("<=", rotation, _splat(builder, arguments[3], _LINE))
+                difference = circular_difference(builder, turn, ours(way, i))
+                total = call(builder, f"llvm.uadd.sat.v{STARTS}i8", _LINE, total, difference)
+            rotation = circular_difference(builder, directions[GLANCE_TURNS // 2], ours(way, GLANCE_TURNS))
+            allowed = builder.icmp_unsigned("<=", rotation, splat(builder, arguments[3], _LINE))
             line = builder.gep(costs, [place(WAYS * STARTS, way * STARTS)])
             builder.store(
                 builder.select(allowed, total, _LINE([255] * STARTS)),

@@ -3,26 +3,45 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from enum import IntEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from sqlalchemy import ColumnElement, Connection, Table, select
 
-from shapeseek.shapes.arrays import Bytes, Flags, Floats, Indices, Integers, Vectors
+from shapeseek.shapes.arrays import Bytes, Flags, Floats, Indices, Integers, SignedBytes, Vectors
+from shapeseek.shapes.description import CURVE_POINTS
 from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
-from shapeseek.store.images import EOAC_TYPE, IDS_AT_ONCE
+from shapeseek.store.images import CURVE_TYPE, EOAC_TYPE, IDS_AT_ONCE
 from shapeseek.store.schema import images, outlines, pages
 from shapeseek.store.terms import TermIndex
 
 if TYPE_CHECKING:
+    from shapeseek.shapes.figures import Figures
     from shapeseek.shapes.quantiser import Quantiser
 
 InvertedLists = tuple[Indices, Indices]
 """Cell c has rows[starts[c] : starts[c + 1]]."""
 
-_BY_OUTLINE = ("signatures", "angles", "images", "outlines", "holes", "placements", "outline_pages", "labels")
+_BY_OUTLINE = (
+    "signatures",
+    "angles",
+    "images",
+    "outlines",
+    "holes",
+    "placements",
+    "outline_pages",
+    "labels",
+    "profiles",
+)
 _BY_PAGE = ("page_eoacs", "page_images", "page_numbers")
+
+
+class RowKind(IntEnum):
+    OUTLINE = 0
+    PAGE = 1
 
 
 def _no_rows() -> Indices:
@@ -36,6 +55,8 @@ class Batch:
     text_starts: Integers
     """Where each image's id, and then its metadata, start in `text`; and last, the end."""
     text: Bytes
+    row_counts: NDArray[np.uint16]
+    """A line for each RowKind."""
 
     # The metadata's TermIndex.
     term_text: Bytes
@@ -54,6 +75,7 @@ class Batch:
     outline_pages: NDArray[np.uint16]
     labels: NDArray[np.integer]
     """0 for none. Of the smallest type that holds them."""
+    profiles: SignedBytes
 
     # One row for each page of a picture.
     page_eoacs: Bytes
@@ -67,6 +89,13 @@ class Batch:
     eoac_rows: Indices = field(default_factory=_no_rows)
     page_starts: Indices = field(default_factory=_no_rows)
     page_rows: Indices = field(default_factory=_no_rows)
+
+    # The outlines as `Figures`, with each figure's image and each of its rows' digests.
+    figure_starts: Indices = field(default_factory=_no_rows)
+    figure_rows: Indices = field(default_factory=_no_rows)
+    figure_shares: Vectors = field(default_factory=lambda: np.empty(0, np.float32))
+    figure_images: Indices = field(default_factory=_no_rows)
+    figure_digests: Bytes = field(default_factory=lambda: np.empty(0, np.uint8))
 
     def __post_init__(self) -> None:
         for array in self.arrays():
@@ -82,6 +111,50 @@ class Batch:
         text = self._text(2 * image + 1)
         return {} if text == "{}" else dict(json.loads(text))
 
+    def owners(self, kind: RowKind) -> Indices:
+        """Each row's image."""
+        return self.images if kind is RowKind.OUTLINE else self.page_images
+
+    def channels(self, kind: RowKind) -> list[InvertedLists]:
+        """Empty where the rows are in no cells."""
+        outline_lists = [(self.wavelet_starts, self.wavelet_rows), (self.eoac_starts, self.eoac_rows)]
+        lists = outline_lists if kind is RowKind.OUTLINE else [(self.page_starts, self.page_rows)]
+        return lists if len(lists[0][0]) else []
+
+    @cached_property
+    def key_range(self) -> tuple[int, int]:
+        return int(self.keys.min()), int(self.keys.max())
+
+    @cached_property
+    def outline_ranks(self) -> Indices:
+        """Each outline's place in the order of ids and then of outline numbers."""
+        counts = self.row_counts[RowKind.OUTLINE].astype(np.int32)
+        ranks: Indices = (counts.cumsum(dtype=np.int32) - counts)[self.images] + self.outlines
+        ranks.flags.writeable = False
+        return ranks
+
+    @cached_property
+    def figures(self) -> "Figures":
+        from shapeseek.shapes.figures import Figures
+
+        columns = self.signatures, self.angles, self.holes, self.placements
+        return Figures(*columns, self.figure_starts, self.figure_rows, self.figure_shares)
+
+    def with_figures(self) -> Self:
+        from shapeseek.shapes.digests import digests_of
+        from shapeseek.shapes.figures import group_figures
+
+        columns = self.signatures, self.angles, self.holes, self.placements
+        figures = group_figures(*columns, self.images, self.outline_pages, self.outlines)
+        return replace(
+            self,
+            figure_starts=figures.starts,
+            figure_rows=figures.rows,
+            figure_shares=figures.shares,
+            figure_images=self.images[figures.rows[figures.starts[:-1]]],
+            figure_digests=digests_of(figures),
+        )
+
     @property
     def terms(self) -> TermIndex:
         return TermIndex(self.term_text, self.term_starts, self.term_images, self.term_image_starts)
@@ -96,6 +169,7 @@ class Batch:
             wavelet_cells, eoac_cells = quantiser.assign_outlines(self.signatures, eoacs, checkpoint)
             order = np.argsort(wavelet_cells, kind="stable")
             changes |= {name: getattr(self, name)[order] for name in _BY_OUTLINE}
+            changes["figure_rows"] = np.argsort(order).astype(np.int32)[self.figure_rows]
             changes |= _lists("wavelet", wavelet_cells[order], len(quantiser.wavelet_centroids))
             changes |= _lists("eoac", eoac_cells[order], len(quantiser.eoac_centroids))
         if len(quantiser.page_centroids):
@@ -115,6 +189,13 @@ def _lists(channel: str, cells: Integers, count: int) -> dict[str, Indices]:
 
 def _stacked(blobs: Sequence[bytes], width: int, kind: DTypeLike = np.uint8) -> NDArray[Any]:
     return np.frombuffer(b"".join(blobs), kind).reshape(len(blobs), width)
+
+
+def _profiles(curves: Sequence[bytes], angles: Sequence[int]) -> SignedBytes:
+    from shapeseek.shapes.profiles import profiles_of  # It loads numba, which most commands never need.
+
+    points = _stacked(curves, 2 * CURVE_POINTS, CURVE_TYPE).reshape(-1, CURVE_POINTS, 2)
+    return profiles_of(points, np.array(angles, np.uint16))
 
 
 def _columns(
@@ -140,6 +221,7 @@ def read_batch(
         "hole",
         "angle",
         "signature",
+        "curve",
         "eoac",
         "page",
         "label",
@@ -147,28 +229,35 @@ def read_batch(
         "centre_y",
         "area",
     )
-    owners, outline_numbers, holes, angles, signatures, eoacs, outline_pages, labels, *placements = _columns(
-        connection, outlines, chosen, *names
+    owners, outline_numbers, holes, angles, signatures, curves, eoacs, outline_pages, labels, *placements = (
+        _columns(connection, outlines, chosen, *names)
     )
     page_owners, page_numbers, page_eoacs = _columns(connection, pages, chosen, "image", "number", "eoac")
+    outline_images, page_images = (
+        np.array([numbers[key] for key in keys], np.int32) for keys in (owners, page_owners)
+    )
     batch = Batch(
+        row_counts=np.array(
+            [np.bincount(of, minlength=len(numbers)) for of in (outline_images, page_images)], np.uint16
+        ),
         keys=np.array(list(numbers), np.int64),
         text_starts=np.cumsum([0, *map(len, texts)], dtype=np.int64),
         text=np.frombuffer(b"".join(texts), np.uint8),
         **TermIndex.of([metadata for _, metadata, _ in records])._asdict(),
         signatures=_stacked(signatures, SAMPLES),
         angles=np.array(angles, np.uint16),
-        images=np.array([numbers[key] for key in owners], np.int32),
+        images=outline_images,
         outlines=np.array(outline_numbers, np.uint16),
         holes=np.array(holes, np.bool_),
         placements=np.column_stack(placements),
         outline_pages=np.array(outline_pages, np.uint16),
         labels=np.array([label or 0 for label in labels], np.int64 if any(labels) else np.int8),
+        profiles=_profiles(curves, angles),
         page_eoacs=_stacked(page_eoacs, PICTURE_EOAC_SIZE),
-        page_images=np.array([numbers[key] for key in page_owners], np.int32),
+        page_images=page_images,
         page_numbers=np.array(page_numbers, np.uint16),
     )
-    return batch, _stacked(eoacs, OUTLINE_EOAC_SIZE, EOAC_TYPE).astype(np.float32)
+    return batch.with_figures(), _stacked(eoacs, OUTLINE_EOAC_SIZE, EOAC_TYPE).astype(np.float32)
 
 
 def sample_rows(connection: Connection, collection: int, count: int) -> tuple[Bytes, Vectors, Bytes]:

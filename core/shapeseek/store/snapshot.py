@@ -7,18 +7,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection
 
-from shapeseek.shapes.arrays import Integers
-from shapeseek.store.batch import read_batch
+from shapeseek.shapes.arrays import Floats
+from shapeseek.store.batch import RowKind, read_batch
 from shapeseek.store.catalog import Catalog, generation
 from shapeseek.store.collections import Collection, all_collections, find_collection
 from shapeseek.store.filters import Filter
 from shapeseek.store.images import last_image_key
-from shapeseek.store.parts import Part, RowKind
+from shapeseek.store.parts import Part
 from shapeseek.store.segment_files import DamagedSegmentError, file_stamp, map_segment
 from shapeseek.store.segments import Segment, deleted_since, load_quantiser, segment_path, segments_of
 
@@ -32,6 +32,14 @@ log = logging.getLogger(__name__)
 MOST_FRESH_BATCHES = 8
 
 
+class Cells(NamedTuple):
+    """The segments that share a quantiser."""
+
+    parts: list[Part]
+    sizes: list[Floats]
+    """For each channel, the live rows that each cell would hold if the dead were spread evenly."""
+
+
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     collection: Collection | None = None
@@ -41,6 +49,7 @@ class Snapshot:
     quantisers: dict[int, "Quantiser"] = field(default_factory=dict)
     stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
     """Of the segments' files, when they were opened."""
+    _cells: dict[RowKind, dict["Quantiser", Cells]] = field(default_factory=dict, init=False)
 
     def filtered(self, condition: Filter | None) -> "Snapshot":
         """As if the images that fail the condition were deleted, so that no search needs to know of it."""
@@ -65,20 +74,19 @@ class Snapshot:
 
     @cached_property
     def sizes(self) -> dict[RowKind, int]:
-        return {kind: sum(part.live[kind].size for part in self.parts) for kind in RowKind}
+        return {kind: sum(part.sizes[kind] for part in self.parts) for kind in RowKind}
 
-    @cached_property
-    def cell_sizes(self) -> dict[RowKind, dict["Quantiser", list[Integers]]]:
-        """By quantiser and channel, the live rows in each cell of all its segments."""
-        sizes: dict[RowKind, dict[Quantiser, list[Integers]]] = {kind: {} for kind in RowKind}
-        for part in self.parts:
-            for kind, live in part.live.items():
-                if part.quantiser and live.channels:
-                    before = sizes[kind].get(part.quantiser)
-                    sizes[kind][part.quantiser] = (
-                        list(map(np.add, before, live.cell_sizes)) if before else live.cell_sizes
-                    )
-        return sizes
+    def cells(self, kind: RowKind) -> dict["Quantiser", Cells]:
+        if kind not in self._cells:
+            found: dict[Quantiser, Cells] = {}
+            for part in self.parts:
+                if part.quantiser and part.sizes[kind] and (channels := part.batch.channels(kind)):
+                    share = part.sizes[kind] / len(part.batch.owners(kind))
+                    sizes = [share * np.diff(starts) for starts, _ in channels]
+                    parts, before = found.get(part.quantiser, Cells([], [0 * one for one in sizes]))
+                    found[part.quantiser] = Cells([*parts, part], list(map(np.add, before, sizes)))
+            self._cells[kind] = found
+        return self._cells[kind]
 
 
 class Snapshots:

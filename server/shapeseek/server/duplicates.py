@@ -15,7 +15,6 @@ import faiss
 import numpy as np
 
 from shapeseek.errors.cancellation import checkpoint
-from shapeseek.server.figure_index import figure_index
 from shapeseek.shapes.arrangement import BULK_SCORE, SCORE, match_figures
 from shapeseek.shapes.arrays import Vectors
 from shapeseek.shapes.digests import DIGEST_SIZE
@@ -72,14 +71,13 @@ def duplicate_groups(
 
 def _images(part: Part) -> Iterator[tuple[_Image, Vectors]]:
     """The live images that have outlines, by id, each with the mean digest of its first figure."""
-    index = figure_index(part.batch)
-    figures = index.figures
-    bounds = np.searchsorted(index.images, np.arange(len(part.alive_images) + 1))
+    figures = part.batch.figures
+    bounds = np.searchsorted(part.batch.figure_images, np.arange(len(part.alive_images) + 1))
     for image in np.flatnonzero(part.alive_images & (np.diff(bounds) > 0)):
         checkpoint()
         pages = range(bounds.item(image), bounds.item(image + 1))
         outlines = slice(*figures.starts[pages[0] : pages[0] + 2])
-        digest = index.digests[:, outlines] @ figures.shares[outlines]
+        digest = part.batch.figure_digests[:, outlines] @ figures.shares[outlines]
         yield _Image(part.batch.image_id(int(image)), figures, pages), digest[None]
 
 

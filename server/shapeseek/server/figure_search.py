@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from shapeseek.errors.cancellation import checkpoint
-from shapeseek.server.figure_index import figure_index
-from shapeseek.server.modes import Hit, ObjectMode, Options
+from shapeseek.server.modes import Hit, ObjectMode, Options, outline_hit
 from shapeseek.server.pipeline import Found
 from shapeseek.server.prefilter import propose
-from shapeseek.server.shortlists import outline_hit, search_by
+from shapeseek.server.shortlists import search_by
 from shapeseek.shapes.arrangement import SCORE, match_figures
 from shapeseek.shapes.arrays import Floats, Indices, Integers, Vectors
 from shapeseek.shapes.description import Outline
@@ -18,6 +17,7 @@ from shapeseek.shapes.digests import digests_of, promises
 from shapeseek.shapes.figures import figure_of
 from shapeseek.shapes.leaders import KEY, ROW
 from shapeseek.shapes.matching import SCORE_SCALE, Match
+from shapeseek.store.batch import Batch
 from shapeseek.store.parts import Part
 from shapeseek.store.snapshot import Snapshot
 
@@ -47,20 +47,19 @@ class _FigureMeasure:
         self.shortlist = round(SHORTLIST / math.sqrt(options.turns.share))
 
     def live(self, part: Part) -> Integers:
-        return figure_index(part.batch).live(part)
+        return np.flatnonzero(part.alive_images.take(part.batch.figure_images))
 
     def images(self, part: Part) -> Indices:
-        return figure_index(part.batch).images
+        return part.batch.figure_images
 
     def promises(self, live: dict[Part, Integers]) -> Vectors:
         ours, found = digests_of(self._query), {}
         for part in live:
             checkpoint()
-            index = figure_index(part.batch)
-            stored = index.figures
-            found[part] = promises(ours, self._query.shares, index.digests, stored.shares, stored.starts)
+            stored, digests = part.batch.figures, part.batch.figure_digests
+            found[part] = promises(ours, self._query.shares, digests, stored.shares, stored.starts)
         for part, row in self._nearest_outlines():
-            found[part][figure_index(part.batch).figure_at(part.batch, row)] = np.inf
+            found[part][_figure_at(part.batch, row)] = np.inf
         return np.concatenate([found[part][entries] for part, entries in live.items()])
 
     def _nearest_outlines(self) -> list[tuple[Part, int]]:
@@ -78,7 +77,7 @@ class _FigureMeasure:
         return [(part, row) for _, part, row in sorted(leaders, key=lambda leader: leader[0])[:count]]
 
     def results(self, part: Part, entries: Integers) -> Iterator[Floats]:
-        stored, reach = figure_index(part.batch).figures, math.radians(self._turns.reach)
+        stored, reach = part.batch.figures, math.radians(self._turns.reach)
         chunks = (stored.starts[entries + 1] - stored.starts[entries]).cumsum() // OUTLINES_AT_ONCE
         for chunk in np.split(entries, np.flatnonzero(np.diff(chunks)) + 1):
             yield match_figures(self._query, 0, stored, chunk, self._turns.mirror, reach)
@@ -87,7 +86,7 @@ class _FigureMeasure:
         return SCORE_SCALE * np.log(1 / np.maximum(results[..., SCORE], LEAST_SCORE))
 
     def hit(self, part: Part, entry: int, result: Floats) -> Hit:
-        batch, figures = part.batch, figure_index(part.batch).figures
+        batch, figures = part.batch, part.batch.figures
         rows = figures.rows[figures.starts[entry] : figures.starts[entry + 1]]
         row = rows.item(batch.outlines[rows].argmin())
         score, residual, mirrored, rotation, scale, shift_x, shift_y, _ = result.tolist()
@@ -96,3 +95,11 @@ class _FigureMeasure:
             distance, residual, score, bool(mirrored), math.degrees(rotation), scale, (shift_x, shift_y)
         )
         return outline_hit(batch, row, match)
+
+
+def _figure_at(batch: Batch, row: int) -> int:
+    """The figure of an outline's image and page."""
+    figure = int(batch.figure_images.searchsorted(batch.images[row]))
+    while batch.outline_pages[batch.figure_rows[batch.figure_starts[figure]]] != batch.outline_pages[row]:
+        figure += 1
+    return figure

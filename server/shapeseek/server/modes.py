@@ -1,8 +1,9 @@
 """What each mode matches: the rows that it reads, how it ranks them, and what a hit says."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,15 +11,29 @@ import numpy as np
 from shapeseek.shapes.arrays import Bytes, Indices, Integers
 from shapeseek.shapes.description import Outline
 from shapeseek.shapes.edge_matching import EdgeMatcher, scan_edges
-from shapeseek.shapes.matching import Columns, Match, Matcher, Ranking, Turns
+from shapeseek.shapes.matching import (
+    Columns,
+    Match,
+    Matcher,
+    Ranking,
+    Turns,
+    elastic_ceiling,
+    explain_elastic,
+)
 from shapeseek.shapes.piece_placing import Stretch
-from shapeseek.store.parts import Part, RowKind
+from shapeseek.store.batch import Batch, RowKind
+from shapeseek.store.parts import Part
 
 if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
 
 # The cells follow the median distance, so another ranking needs this many times the candidates.
-EUCLIDEAN_BREADTH = 2.5
+BREADTHS = {Ranking.MEDIAN: 1, Ranking.EUCLIDEAN: 2.5, Ranking.ELASTIC: 1, Ranking.CONTEXT: 2.5}
+# Hits that score this much are copies of the query, and lead whatever its other reading or context says.
+COPY_SCORE = 0.85
+
+Leader = tuple[int, str, int, Part, int]
+"""The key, the id and the outline or page, which give the order; then the part and the row."""
 
 
 @dataclass(frozen=True)
@@ -55,26 +70,46 @@ class Hit:
     stretch: Stretch | None = None
 
 
+def outline_hit(batch: Batch, row: int, match: Match, query_outline: int = 0) -> Hit:
+    image, (x, y, area) = batch.images.item(row), batch.placements[row].tolist()
+    return Hit(
+        batch.image_id(image),
+        match,
+        batch.metadata(image),
+        batch.outline_pages.item(row),
+        batch.outlines.item(row),
+        batch.holes.item(row),
+        batch.labels.item(row) or None,
+        (x, y),
+        area,
+        query_outline,
+    )
+
+
 class ObjectMode:
     """One outline against every stored outline."""
 
     kind = RowKind.OUTLINE
 
     def __init__(self, query: Outline, options: Options, number: int = 0) -> None:
-        self._query, self._options, self._number = query, options, number
-        breadth = 1 if options.ranking is Ranking.MEDIAN else EUCLIDEAN_BREADTH
+        self.query, self._options, self._number = query, options, number
         # Cells ignore the limits on turns, so the hits lie as deep in them as those of a larger k would.
-        self.breadth = breadth / math.sqrt(options.turns.share)
+        self.widening = 1 / math.sqrt(options.turns.share)
+        self.breadth = BREADTHS[options.ranking] * self.widening
         self._matcher = Matcher(
             query, options.ranking, options.max_distance, options.min_score, options.turns
         )
         self.ceiling = self._matcher.ceiling
+        self._explain: Callable[[int, float, float, float], Match] = self._matcher.explain
+        if options.ranking.is_elastic:
+            self.ceiling = elastic_ceiling(options.max_distance, options.min_score)
+            self._explain = partial(explain_elastic, query)
 
     def nearest_cells(self, quantiser: "Quantiser") -> Sequence[Integers]:
-        return quantiser.nearest_outline_cells(self._query.signature, self._query.eoac)
+        return quantiser.nearest_outline_cells(self.query.signature, self.query.eoac)
 
     def all_rows(self, part: Part) -> Indices:
-        rows = part.live[self.kind].rows
+        rows = part.rows(self.kind)
         if self._options.areas is None:
             return rows
         areas, (least, most) = part.batch.placements[rows, 2], self._options.areas
@@ -84,7 +119,7 @@ class ObjectMode:
         batch = part.batch
         # A scan keeps one hit for each owner, which is the outline itself where each is to be a hit.
         owners, total = (
-            (part.outline_ranks, len(batch.images))
+            (batch.outline_ranks, len(batch.images))
             if self._options.each_outline
             else (batch.images, len(batch.keys))
         )
@@ -96,20 +131,8 @@ class ObjectMode:
         return part.batch.image_id(part.batch.images.item(row))
 
     def hit(self, key: int, image_id: str, outline: int, part: Part, row: int) -> Hit:
-        batch = part.batch
-        x, y, area = batch.placements[row].tolist()
-        return Hit(
-            image_id,
-            self._matcher.explain(key, x, y, area),
-            batch.metadata(batch.images.item(row)),
-            batch.outline_pages.item(row),
-            outline,
-            batch.holes.item(row),
-            batch.labels.item(row) or None,
-            (x, y),
-            area,
-            self._number,
-        )
+        match = self._explain(key, *part.batch.placements[row].tolist())
+        return outline_hit(part.batch, row, match, self._number)
 
 
 class EdgesMode:
@@ -126,7 +149,7 @@ class EdgesMode:
         return [quantiser.nearest_page_cells(self._matcher.views)]
 
     def all_rows(self, part: Part) -> Indices:
-        return part.live[self.kind].rows
+        return part.rows(self.kind)
 
     def best(self, part: Part, rows: Indices, k: int, ceiling: int) -> Integers:
         batch = part.batch

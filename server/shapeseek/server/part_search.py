@@ -7,15 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from shapeseek.errors.cancellation import checkpoint
-from shapeseek.server.modes import Hit, Options
+from shapeseek.server.modes import Hit, Options, outline_hit
 from shapeseek.server.pipeline import Found
-from shapeseek.server.shortlists import outline_hit, search_by
+from shapeseek.server.shortlists import search_by
 from shapeseek.shapes.arrays import Floats, Indices, Integers, Points, Vectors
 from shapeseek.shapes.matching import Turns
 from shapeseek.shapes.piece_matching import DISTANCE, RESIDUAL, fit_piece, glance, probe_of
 from shapeseek.shapes.piece_placing import place_piece
 from shapeseek.shapes.pieces import checked_piece, describe_piece
-from shapeseek.store.parts import Part, RowKind
+from shapeseek.store.batch import RowKind
+from shapeseek.store.parts import Part
 from shapeseek.store.snapshot import Snapshot
 
 # Outlines on which the piece is fitted, times the root of their number: chance fits grow with a collection.
@@ -38,7 +39,7 @@ class _PartMeasure:
         self.shortlist = round(SHORTLIST_PER_ROOT * math.sqrt(outlines))
 
     def live(self, part: Part) -> Integers:
-        return part.live[RowKind.OUTLINE].rows.astype(np.int64)
+        return part.rows(RowKind.OUTLINE).astype(np.int64)
 
     def images(self, part: Part) -> Indices:
         return part.batch.images

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shapeseek.shapes.arrays import Indices, Integers
+from shapeseek.shapes.arrays import Floats, Indices, Integers
 from shapeseek.shapes.cell_rows import collect_rows
-from shapeseek.store.parts import RowKind
+from shapeseek.store.batch import RowKind
+from shapeseek.store.parts import Part
 from shapeseek.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ CHANNEL_SHARES = {RowKind.OUTLINE: {"wavelet": 0.97, "eoac": 0.03}, RowKind.PAGE
 LARGEST_CELL_SHARE = 0.125
 # A prefilter that would keep more than this share of a collection saves too little to risk a miss.
 WORTHWHILE_SHARE = 0.25
+# Cells that yield less of their expected rows than this have been emptied by a filter or by deletions.
+LEAST_YIELD = 0.7
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,12 @@ class Candidates:
     wavelet: int = 0
     eoac: int = 0
     scanned: int = 0
+    narrowed: bool = False
+    """The ranking dropped some of them by a rough measure."""
 
     @property
     def exact(self) -> bool:
-        return self.wavelet + self.eoac == 0
+        return self.wavelet + self.eoac == 0 and not self.narrowed
 
 
 def unfiltered(rows: list[Indices]) -> Candidates:
@@ -50,30 +55,41 @@ def propose(
     breadth: float,
 ) -> Candidates:
     """The live rows of each channel's most promising cells, and every row that is in no cell."""
-    shares, cells = CHANNEL_SHARES[kind], {}
-    for quantiser, sizes in snapshot.cell_sizes[kind].items():
-        total = int(sizes[0].sum())
-        budget = breadth * CANDIDATES_PER_ROOT * math.sqrt(total * max(k / 10, 1))
-        if budget < WORTHWHILE_SHARE * total:
-            channels = zip(nearest_cells(quantiser), sizes, shares.values(), strict=True)
-            cells[quantiser] = [_enough(order, size, share * budget) for order, size, share in channels]
+    shares = CHANNEL_SHARES[kind]
+    chosen: dict[Part, Indices] = {}
+    counts = np.zeros(len(shares), np.int64)
+    for quantiser, (parts, sizes) in snapshot.cells(kind).items():
+        total = sum(part.sizes[kind] for part in parts)
+        budget = reach = breadth * CANDIDATES_PER_ROOT * math.sqrt(total * max(k / 10, 1))
+        orders = nearest_cells(quantiser) if budget < WORTHWHILE_SHARE * total else ()
+        while orders and reach < total:
+            channels = zip(orders, sizes, shares.values(), strict=True)
+            cells = [_enough(order, size, share * reach) for order, size, share in channels]
+            rows, found = zip(*(_collected(part, kind, cells) for part in parts), strict=True)
+            if sum(map(len, rows)) >= LEAST_YIELD * budget:
+                chosen |= zip(parts, rows, strict=True)
+                counts += np.sum(found, axis=0)
+                break
+            reach *= 2
+    proposed = dict(zip(shares, counts.tolist(), strict=True))
+    return Candidates(
+        [chosen[part] if part in chosen else part.rows(kind) for part in snapshot.parts],
+        proposed.get("wavelet", 0),
+        proposed["eoac"],
+        sum(part.sizes[kind] for part in snapshot.parts if part not in chosen),
+    )
 
-    chosen, counts = [], dict.fromkeys([*shares, "scanned"], 0)
-    for part in snapshot.parts:
-        live = part.live[kind]
-        if part.quantiser is None or part.quantiser not in cells:
-            chosen.append(live.rows)
-            counts["scanned"] += live.size
-            continue
-        available, rows, filled = live.alive.copy(), np.empty(live.size, np.int32), 0
-        for channel, wanted, lists in zip(shares, cells[part.quantiser], live.channels, strict=True):
-            added = collect_rows(wanted, *lists, available, rows[filled:])
-            counts[channel] += added
-            filled += added
-        chosen.append(rows[:filled])
-    return Candidates(chosen, **counts)
+
+def _enough(order: Integers, sizes: Floats, budget: float) -> Integers:
+    running = np.minimum(sizes.take(order), LARGEST_CELL_SHARE * budget).cumsum()
+    return order[: running.searchsorted(budget) + 1]
 
 
-def _enough(order: Integers, sizes: Integers, budget: float) -> Integers:
-    running = np.minimum(sizes[order], math.ceil(LARGEST_CELL_SHARE * budget)).cumsum()
-    return order[: running.searchsorted(int(budget)) + 1]
+def _collected(part: Part, kind: RowKind, cells: list[Integers]) -> tuple[Indices, list[int]]:
+    """The rows, and how many each channel added."""
+    owners = part.batch.owners(kind)
+    counts: list[int] = []
+    taken, rows = np.zeros(len(owners), np.bool_), np.empty(len(owners) + 1, np.int32)
+    for wanted, lists in zip(cells, part.batch.channels(kind), strict=True):
+        counts.append(collect_rows(wanted, *lists, owners, part.alive_images, taken, rows[sum(counts) :]))
+    return rows[: sum(counts)], counts

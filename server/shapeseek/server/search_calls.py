@@ -13,10 +13,10 @@ from shapeseek.server.modes import EdgesMode, ObjectMode, Options
 from shapeseek.server.plans import plan
 from shapeseek.server.queries import shape_of
 from shapeseek.shapes.matching import Ranking, aligned_signature, compare
+from shapeseek.store.batch import RowKind
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import all_collections, checked_name
 from shapeseek.store.filter_syntax import parse_filter
-from shapeseek.store.parts import RowKind
 from shapeseek.store.snapshot import Snapshots
 from shapeseek.v1 import shapeseek_pb2 as api
 
@@ -91,6 +91,7 @@ class SearchCalls:
         return api.CompareResponse(
             median=replies.match(median),
             euclidean=replies.match(compare(first, second, Ranking.EUCLIDEAN, turns)),
+            elastic=replies.match(compare(first, second, Ranking.ELASTIC, turns)),
             first_signature=aligned_signature(first, second, median).tobytes(),
             second_signature=second.signature.tobytes(),
         )

@@ -11,8 +11,7 @@ from shapeseek.server.modes import Hit, Options
 from shapeseek.server.pipeline import Found
 from shapeseek.server.prefilter import WORTHWHILE_SHARE, Candidates
 from shapeseek.shapes.arrays import Floats, Indices, Integers, Vectors
-from shapeseek.shapes.matching import ROUNDING_ALLOWANCE, Match
-from shapeseek.store.batch import Batch
+from shapeseek.shapes.matching import ROUNDING_ALLOWANCE
 from shapeseek.store.parts import Part
 from shapeseek.store.snapshot import Snapshot
 
@@ -61,21 +60,6 @@ def search_by(measure: Measure, snapshot: Snapshot, options: Options) -> Found:
         Candidates([], scanned=total) if scans else Candidates([], wavelet=budget),
         proposed - started,
         time.perf_counter() - proposed,
-    )
-
-
-def outline_hit(batch: Batch, row: int, match: Match) -> Hit:
-    image, (x, y, area) = batch.images.item(row), batch.placements[row].tolist()
-    return Hit(
-        batch.image_id(image),
-        match,
-        batch.metadata(image),
-        batch.outline_pages.item(row),
-        batch.outlines.item(row),
-        batch.holes.item(row),
-        batch.labels.item(row) or None,
-        (x, y),
-        area,
     )
 
 
