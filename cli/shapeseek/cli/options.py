@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from shapeseek.errors.limits import LEAST_EFFORT, MOST_EFFORT
+
 DEFAULT_STORE = Path(".shapeseek")
 DEFAULT_PORT = 50051  # As in shapeseek.v1, whose import would load protobuf for every command.
 
@@ -108,6 +110,16 @@ HttpPort = Annotated[
         min=0,
         max=65535,
         help="Also serve JSON and metrics over HTTP on this port.",
+    ),
+]
+Effort = Annotated[
+    float | None,
+    setting(
+        "effort",
+        "Times the usual candidates: more is slower, and misses less.",
+        min=LEAST_EFFORT,
+        max=MOST_EFFORT,
+        show_default="1",
     ),
 ]
 ModeOption = Annotated[

@@ -8,6 +8,7 @@ import typer
 from shapeseek.cli.connection import Place
 from shapeseek.cli.options import (
     Collection,
+    Effort,
     Filter,
     Json,
     Mode,
@@ -54,6 +55,7 @@ def search(
     exact: Annotated[
         bool, typer.Option("--exact", envvar="SHAPESEEK_EXACT", help="Rank every outline.")
     ] = False,
+    effort: Effort = None,
     max_distance: Annotated[
         float | None,
         typer.Option(envvar="SHAPESEEK_MAX_DISTANCE", min=0, help="Only hits this near."),
@@ -107,6 +109,7 @@ def search(
             mode=mode,
             ranking=ranking,
             exact=exact,
+            effort=effort,
             max_distance=max_distance,
             min_score=min_score,
             each_outline=each_outline,

@@ -104,19 +104,16 @@ class Matcher:
         self.ceiling = ceiling_key(min(_units(max_distance), farthest))
         self._last_pose = last_pose(turns.mirror, turns.reach)
         self._laid_out = both_ways(query.signature)
-        self._scan = scan_euclidean if ranking is Ranking.EUCLIDEAN else scan_median
+        self._ranking = ranking
 
-    def best(self, columns: Columns, rows: Indices, k: int, ceiling: int) -> Integers:
+    def best(self, columns: Columns, rows: Indices, k: int, ceiling: int, hasty: bool = False) -> Integers:
         """The k best images among `rows`, unsorted, with keys up to `ceiling`, laid out as leaders."""
-        return self._scan(
-            self._laid_out,
-            self.query.angle,
-            *columns,
-            rows,
-            k,
-            ceiling,
-            self._most_dissimilar,
-            self._last_pose,
+        query = self._laid_out, self.query.angle
+        arguments = (*query, *columns, rows, k, ceiling, self._most_dissimilar, self._last_pose)
+        return (
+            scan_euclidean(*arguments)
+            if self._ranking is Ranking.EUCLIDEAN
+            else scan_median(*arguments, hasty)
         )
 
     def explain(self, key: int, centre_x: float, centre_y: float, area: float) -> Match:

@@ -31,13 +31,20 @@ from shapeseek.shapes.vectors import (
     count_within,
     fill_table_line,
     lowest_bit,
-    majority_alignments,
+    prefetch,
     total_difference,
+    vote,
 )
 
 HALF = SAMPLES // 2
 # A table for a looser threshold still passes every match. Refilling it costs about this many needless tests.
 REFILL_AFTER = 600
+# Cells lie scattered in memory, so each row is asked for this many rows early.
+ROWS_AHEAD = 24
+
+_majority = vote(1, HALF + 1)
+# Signatures are smooth, so a poll of every fourth sample passes 998 in 1,000 hits, and few other outlines.
+_poll = vote(4, 15)
 
 
 @kernel
@@ -54,11 +61,13 @@ def scan_median(
     ceiling: int,
     most_dissimilar: int,
     last_pose: int,
+    hasty: bool,
 ) -> Integers:
     """The k best images among `rows`, unsorted, as leaders.
 
     `query` is laid out by `both_ways`. Matches whose key is above `ceiling`, or whose distance plus
     residual is above `most_dissimilar`, are left out, and so are alignments that `last_pose` forbids.
+    A `hasty` scan takes a third of the time, and may miss a match whose agreement is patchy.
     """
     heap, places = new_leaders(k, image_count)
     table = np.empty((STEPS, TABLE_WIDTH), np.uint8)
@@ -69,18 +78,26 @@ def scan_median(
     worst = ceiling
     threshold = min((worst >> DISTANCE_BIT) // SAMPLES, STEPS // 2)
     table_threshold, needless = STEPS, REFILL_AFTER
-    for row in rows:
+    for number, row in enumerate(rows):
+        ahead = rows[min(number + ROWS_AHEAD, len(rows) - 1)] * SAMPLES
+        prefetch(signatures, ahead)
+        prefetch(signatures, ahead + SAMPLES // 2)
         if needless >= REFILL_AFTER and threshold < table_threshold:
             for value in range(STEPS):
                 fill_table_line(table, value, query, threshold)
             table_threshold, needless = threshold, 0
         at = row * SAMPLES
-        passed = majority_alignments(table, signatures, at)
-        if passed[0] | passed[1] | passed[2] | passed[3] == 0:
-            continue
+        if hasty:
+            polled = _poll(table, signatures, at)
+            if polled[0] | polled[1] | polled[2] | polled[3] == 0:
+                continue
+            needless += threshold < table_threshold
         # Round outlines tie at distance 0, by the thousand. This bound on the residual spares most of them.
         most_residual = worst >> RESIDUAL_BIT & MAX_UNITS if threshold == 0 else MAX_UNITS
-        if abs(query_size - total_difference(signatures, at, flat, 0)) > most_residual:
+        if threshold == 0 and abs(query_size - total_difference(signatures, at, flat, 0)) > most_residual:
+            continue
+        passed = _majority(table, signatures, at)
+        if passed[0] | passed[1] | passed[2] | passed[3] == 0:
             continue
         key, distance = ceiling + 1, threshold
         for word_number in range(ROW_WORDS):

@@ -115,21 +115,22 @@ def fill_table_line(_: Any, table: Any, value: Any, query: Any, threshold: Any) 
     return types.void(table, types.int64, query, types.int64), generate
 
 
-@intrinsic
-def majority_alignments(_: Any, table: Any, signatures: Any, at: Any) -> Any:
-    """The alignments at which more than half of one signature's samples agree with the table's query.
+def vote(stride: int, needed: int) -> Any:
+    """An intrinsic for the alignments at which `needed` of every `stride`th sample agree with the query.
 
     Sample i selects ROW_BYTES bytes of its value's line from byte i on: one bit for each alignment. The
     rows are summed in bit-sliced counters, all alignments at once. In the words returned, bit b of byte j
     is alignment b * ROW_BYTES + j.
     """
+    voters = SAMPLES // stride
+    # The counters start here, so that they overflow exactly when enough samples agree.
+    start = [(voters - needed) >> bit & 1 for bit in range(voters.bit_length() - 1)]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lines = first_byte(context, builder, signature.args[0], arguments[0])
         samples = builder.gep(first_byte(context, builder, signature.args[1], arguments[1]), [arguments[2]])
-        # Counters of 7 bits start at 63, so they overflow exactly when 65 or more samples agree.
-        digits: list[list[Any]] = [[_ROW([-1] * ROW_WORDS)] for _ in range(6)] + [[_ROW(None)], []]
-        for i in range(SAMPLES):
+        digits: list[list[Any]] = [*([_ROW([-bit] * ROW_WORDS)] for bit in start), []]
+        for i in range(0, SAMPLES, stride):
             value = builder.zext(load(builder, samples, WORD(i), BYTE), WORD)
             offset = builder.add(builder.mul(value, WORD(TABLE_WIDTH)), WORD(i))
             digits[0].append(load(builder, lines, offset, _ROW))
@@ -144,7 +145,22 @@ def majority_alignments(_: Any, table: Any, signatures: Any, at: Any) -> Any:
         words = [builder.extract_element(digits[-1][0], INT(i)) for i in range(ROW_WORDS)]
         return context.make_tuple(builder, signature.return_type, words)
 
-    return types.UniTuple(types.int64, ROW_WORDS)(table, signatures, types.int64), generate
+    def alignments(_: Any, table: Any, signatures: Any, at: Any) -> Any:
+        return types.UniTuple(types.int64, ROW_WORDS)(table, signatures, types.int64), generate
+
+    return intrinsic(alignments)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start loading the cache line of a byte that will soon be read."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        byte = builder.gep(first_byte(context, builder, signature.args[0], arguments[0]), [arguments[1]])
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, INT(0), INT(3), INT(1))
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), generate
 
 
 @intrinsic

@@ -16,7 +16,6 @@ SHIFT_STEP = 4
 
 COEFFICIENTS = SAMPLES >> HAAR_LEVELS
 EMBEDDING_SIZE = 2 * len(MULTIPLES) * COEFFICIENTS
-VIEWS = 2 * SAMPLES // SHIFT_STEP
 
 _ANGLES = np.outer(np.arange(STEPS) * STEP_RADIANS, MULTIPLES)
 _WAVES = np.hstack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
@@ -29,7 +28,7 @@ def coarsen(values: Vectors) -> Vectors:
 
 
 # The transform is linear, so one matrix applies it at every shift; a query cannot afford the calls.
-_SHIFTED_COARSENING = np.vstack(
+_SHIFTED_COARSENING = np.array(
     [
         coarsen(np.roll(np.eye(SAMPLES, dtype=np.float32), -shift, axis=1)).T
         for shift in range(0, SAMPLES, SHIFT_STEP)
@@ -37,7 +36,8 @@ _SHIFTED_COARSENING = np.vstack(
 )
 
 
-def wavelet_views(signatures: Bytes) -> Vectors:
-    """(n, VIEWS, EMBEDDING_SIZE): each of n signatures at evenly spaced shifts, then its mirror image."""
+def wavelet_views(signatures: Bytes, shift_step: int = SHIFT_STEP) -> Vectors:
+    """(n, views, EMBEDDING_SIZE): each of n signatures at evenly spaced shifts, then its mirror image."""
     both = np.concatenate([signatures, mirror(signatures)], axis=1).reshape(-1, SAMPLES)
-    return (_SHIFTED_COARSENING @ _WAVES.take(both, axis=0)).reshape(-1, VIEWS, EMBEDDING_SIZE)
+    coarsening = _SHIFTED_COARSENING[:: shift_step // SHIFT_STEP].reshape(-1, SAMPLES)
+    return (coarsening @ _WAVES.take(both, axis=0)).reshape(len(signatures), -1, EMBEDDING_SIZE)

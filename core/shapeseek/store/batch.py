@@ -1,7 +1,7 @@
 """What search reads of a run of images, as flat arrays: in memory for fresh rows, mapped for a segment."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from functools import cached_property
@@ -162,11 +162,11 @@ class Batch:
     def _text(self, number: int) -> str:
         return str(self.text.data[self.text_starts.item(number) : self.text_starts.item(number + 1)], "utf-8")
 
-    def indexed(self, quantiser: "Quantiser", eoacs: Vectors, checkpoint: Callable[[], None]) -> Self:
+    def indexed(self, quantiser: "Quantiser", eoacs: Vectors) -> Self:
         """With inverted lists, and with a cell's rows side by side, where a scan is quickest."""
         changes: dict[str, Any] = {}
         if len(quantiser.wavelet_centroids):
-            wavelet_cells, eoac_cells = quantiser.assign_outlines(self.signatures, eoacs, checkpoint)
+            wavelet_cells, eoac_cells = quantiser.assign_outlines(self.signatures, eoacs)
             order = np.argsort(wavelet_cells, kind="stable")
             changes |= {name: getattr(self, name)[order] for name in _BY_OUTLINE}
             changes["figure_rows"] = np.argsort(order).astype(np.int32)[self.figure_rows]

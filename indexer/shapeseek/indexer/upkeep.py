@@ -6,7 +6,6 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from shapeseek.errors.cancellation import checkpoint
 from shapeseek.indexer.planning import Policy, Span, next_span
 from shapeseek.store import folder_files, images, segments, writes
 from shapeseek.store.batch import read_batch, sample_rows
@@ -116,7 +115,7 @@ class Upkeep:
 
         with self._catalog.reading() as connection:
             sample = sample_rows(connection, collection.key, sample_size(collection.row_count))
-        quantiser = Quantiser.train(*sample, checkpoint)
+        quantiser = Quantiser.train(*sample)
         with self._catalog.writing() as connection:
             if still_exists(connection, collection.key):
                 segments.add_quantiser(connection, collection, quantiser)
@@ -132,7 +131,7 @@ class Upkeep:
         segment = None
         if found:
             batch, eoacs = found
-            batch = batch.indexed(quantiser, eoacs, checkpoint) if quantiser else batch
+            batch = batch.indexed(quantiser, eoacs) if quantiser else batch
             name = uuid.uuid4().hex
             checksum = write_segment(segments.segment_path(self._catalog, name), batch)
             segment = segments.Segment(

@@ -324,6 +324,7 @@ class SearchRequest(_message.Message):
     FILTER_FIELD_NUMBER: _builtins.int
     NO_MIRROR_FIELD_NUMBER: _builtins.int
     MAX_ROTATION_FIELD_NUMBER: _builtins.int
+    EFFORT_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Where to search."""
     k: _builtins.int
@@ -352,6 +353,8 @@ class SearchRequest(_message.Message):
     """Do not match mirror images."""
     max_rotation: _builtins.float
     """The most degrees that the query may be turned either way, from 0 to 180, which unset means."""
+    effort: _builtins.float
+    """Trades time for recall: times the usual number of candidates, from 0.01 to 100. Unset means 1."""
     @_builtins.property
     def query(self) -> Global___Query:
         """What to search for."""
@@ -373,11 +376,14 @@ class SearchRequest(_message.Message):
         filter: _builtins.str = ...,
         no_mirror: _builtins.bool = ...,
         max_rotation: _builtins.float | None = ...,
+        effort: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "query", b"query"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_effort", b"_effort", "_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "effort", b"effort", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "query", b"query"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "collection", b"collection", "each_outline", b"each_outline", "exact", b"exact", "filter", b"filter", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "mode", b"mode", "no_mirror", b"no_mirror", "query", b"query", "ranking", b"ranking"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_effort", b"_effort", "_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "collection", b"collection", "each_outline", b"each_outline", "effort", b"effort", "exact", b"exact", "filter", b"filter", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "mode", b"mode", "no_mirror", b"no_mirror", "query", b"query", "ranking", b"ranking"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__effort: _TypeAlias = _typing.Literal["effort"]  # noqa: Y015
+    _WhichOneofArgType__effort: _TypeAlias = _typing.Literal["_effort", b"_effort"]  # noqa: Y015
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
     _WhichOneofReturnType__max_area: _TypeAlias = _typing.Literal["max_area"]  # noqa: Y015
@@ -390,6 +396,8 @@ class SearchRequest(_message.Message):
     _WhichOneofArgType__min_area: _TypeAlias = _typing.Literal["_min_area", b"_min_area"]  # noqa: Y015
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
     _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__effort) -> _WhichOneofReturnType__effort | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
     @_typing.overload

@@ -26,7 +26,7 @@ SHORTLIST = 160
 # Of those, this many more than the hits come from the heaviest outline alone, and never more: it may be
 # a very common one. They only add to the digests', so a share of `object` mode's candidates is enough.
 NEAREST_OUTLINES = 15
-NEAREST_BREADTH = 0.3
+NEAREST_BREADTH = 0.15
 # Stored outlines that take a few milliseconds to match.
 OUTLINES_AT_ONCE = 2000
 # A figure with no outline in place scores this, so that its distance is finite.
@@ -72,7 +72,7 @@ class _FigureMeasure:
         leaders = [
             (leader[KEY], part, leader[ROW])
             for part, rows in zip(self._snapshot.parts, candidates.rows, strict=True)
-            for leader in mode.best(part, rows, count, mode.ceiling).tolist()
+            for leader in mode.best(part, rows, count, mode.ceiling, not candidates.exact).tolist()
         ]
         return [(part, row) for _, part, row in sorted(leaders, key=lambda leader: leader[0])[:count]]
 

@@ -27,8 +27,8 @@ from shapeseek.store.parts import Part
 if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
 
-# The cells follow the median distance, so another ranking needs this many times the candidates.
-BREADTHS = {Ranking.MEDIAN: 1, Ranking.EUCLIDEAN: 2.5, Ranking.ELASTIC: 1, Ranking.CONTEXT: 2.5}
+# Times the prefilter's usual candidates. The median affords more, since its hasty scan is so quick.
+BREADTHS = {Ranking.MEDIAN: 3, Ranking.EUCLIDEAN: 2.5, Ranking.ELASTIC: 1, Ranking.CONTEXT: 2.5}
 # Hits that score this much are copies of the query, and lead whatever its other reading or context says.
 COPY_SCORE = 0.85
 
@@ -49,6 +49,8 @@ class Options:
     """The least and the most area of a stored outline."""
     mirror: bool = True
     max_rotation: float = 180
+    effort: float = 1
+    """Times the usual number of candidates."""
 
     @property
     def turns(self) -> Turns:
@@ -94,7 +96,7 @@ class ObjectMode:
     def __init__(self, query: Outline, options: Options, number: int = 0) -> None:
         self.query, self._options, self._number = query, options, number
         # Cells ignore the limits on turns, so the hits lie as deep in them as those of a larger k would.
-        self.widening = 1 / math.sqrt(options.turns.share)
+        self.widening = options.effort / math.sqrt(options.turns.share)
         self.breadth = BREADTHS[options.ranking] * self.widening
         self._matcher = Matcher(
             query, options.ranking, options.max_distance, options.min_score, options.turns
@@ -115,7 +117,7 @@ class ObjectMode:
         areas, (least, most) = part.batch.placements[rows, 2], self._options.areas
         return np.compress((least <= areas) & (areas <= most), rows)
 
-    def best(self, part: Part, rows: Indices, k: int, ceiling: int) -> Integers:
+    def best(self, part: Part, rows: Indices, k: int, ceiling: int, hasty: bool) -> Integers:
         batch = part.batch
         # A scan keeps one hit for each owner, which is the outline itself where each is to be a hit.
         owners, total = (
@@ -124,7 +126,7 @@ class ObjectMode:
             else (batch.images, len(batch.keys))
         )
         return self._matcher.best(
-            Columns(batch.signatures, batch.angles, owners, batch.outlines, total), rows, k, ceiling
+            Columns(batch.signatures, batch.angles, owners, batch.outlines, total), rows, k, ceiling, hasty
         )
 
     def image_id(self, part: Part, row: int) -> str:
@@ -139,9 +141,9 @@ class EdgesMode:
     """A picture's EOAC against every stored picture's."""
 
     kind = RowKind.PAGE
-    breadth = 1
 
     def __init__(self, eoac: Bytes, options: Options) -> None:
+        self.breadth = options.effort
         self._matcher = EdgeMatcher(eoac, options.max_distance, options.min_score)
         self.ceiling = self._matcher.ceiling
 
@@ -151,7 +153,7 @@ class EdgesMode:
     def all_rows(self, part: Part) -> Indices:
         return part.rows(self.kind)
 
-    def best(self, part: Part, rows: Indices, k: int, ceiling: int) -> Integers:
+    def best(self, part: Part, rows: Indices, k: int, ceiling: int, hasty: bool) -> Integers:
         batch = part.batch
         return scan_edges(
             self._matcher.views,

@@ -51,7 +51,9 @@ def _rank(snapshot: Snapshot, candidates: Candidates, mode: Mode, k: int) -> lis
     best: list[Leader] = []
     for part, rows in zip(snapshot.parts, candidates.rows, strict=True):
         checkpoint()
-        leaders = mode.best(part, rows, k, best[-1][0] if len(best) == k else mode.ceiling)
+        leaders = mode.best(
+            part, rows, k, best[-1][0] if len(best) == k else mode.ceiling, not candidates.exact
+        )
         best += [
             (key, mode.image_id(part, row), number, part, row) for key, _, number, row in leaders.tolist()
         ]

@@ -23,7 +23,7 @@ CHANNEL_SHARES = {RowKind.OUTLINE: {"wavelet": 0.97, "eoac": 0.03}, RowKind.PAGE
 # A cell of copies, such as circles, counts as at most this share, so that it cannot crowd out its neighbours.
 LARGEST_CELL_SHARE = 0.125
 # A prefilter that would keep more than this share of a collection saves too little to risk a miss.
-WORTHWHILE_SHARE = 0.25
+WORTHWHILE_SHARE = 0.5
 # Cells that yield less of their expected rows than this have been emptied by a filter or by deletions.
 LEAST_YIELD = 0.7
 

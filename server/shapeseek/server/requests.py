@@ -3,7 +3,7 @@
 import math
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.errors.limits import MAX_HITS
+from shapeseek.errors.limits import LEAST_EFFORT, MAX_HITS, MOST_EFFORT
 from shapeseek.server.modes import Options
 from shapeseek.shapes.description import ReadAs
 from shapeseek.shapes.matching import Ranking, Turns
@@ -41,6 +41,9 @@ def search_options(request: api.SearchRequest) -> Options:
         raise invalid(f"This server has no mode {request.mode}.")
     if request.ranking not in _RANKINGS:
         raise invalid(f"This server has no ranking {request.ranking}.")
+    effort = request.effort if request.HasField("effort") else 1
+    if not LEAST_EFFORT <= effort <= MOST_EFFORT:
+        raise invalid(f"effort must be from {LEAST_EFFORT} to {MOST_EFFORT}, and is {effort:g}.")
     areas = None
     if request.HasField("min_area") or request.HasField("max_area"):
         areas = request.min_area, request.max_area if request.HasField("max_area") else math.inf
@@ -62,6 +65,7 @@ def search_options(request: api.SearchRequest) -> Options:
         areas,
         limits.mirror,
         limits.max_rotation,
+        effort,
     )
 
 

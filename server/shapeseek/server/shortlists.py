@@ -9,7 +9,7 @@ import numpy as np
 from shapeseek.errors.cancellation import checkpoint
 from shapeseek.server.modes import Hit, Options
 from shapeseek.server.pipeline import Found
-from shapeseek.server.prefilter import WORTHWHILE_SHARE, Candidates
+from shapeseek.server.prefilter import Candidates
 from shapeseek.shapes.arrays import Floats, Indices, Integers, Vectors
 from shapeseek.shapes.matching import ROUNDING_ALLOWANCE
 from shapeseek.store.parts import Part
@@ -17,6 +17,8 @@ from shapeseek.store.snapshot import Snapshot
 
 # Entries for each hit that is wanted, beyond a measure's own shortlist.
 ENTRIES_A_HIT = 3
+# A shortlist of more than this share of the entries saves too little to risk a miss.
+WORTHWHILE_SHARE = 0.25
 
 
 class Measure(Protocol):
@@ -46,7 +48,7 @@ def search_by(measure: Measure, snapshot: Snapshot, options: Options) -> Found:
     live = {part: entries for part in snapshot.parts if len(entries := measure.live(part))}
     total = sum(map(len, live.values()))
     wanted = options.k + options.is_range  # One more shows whether the range was cut short.
-    budget = measure.shortlist + ENTRIES_A_HIT * wanted
+    budget = round(options.effort * measure.shortlist) + ENTRIES_A_HIT * wanted
     scans = options.exact or budget > WORTHWHILE_SHARE * total
     chosen = live if scans else _most_promising(measure, live, budget)
     proposed = time.perf_counter()

@@ -45,5 +45,6 @@ def upgrade() -> None:
     )
     # Segments have new columns, so every image is fresh until the indexer has built them again.
     op.execute("DELETE FROM segments")
+    op.execute("DELETE FROM quantisers")
     op.execute("DELETE FROM deletions")
     op.execute("UPDATE collections SET sealed_key = 0")
