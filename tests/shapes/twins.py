@@ -67,3 +67,68 @@ def eoac(grey, prominent, similar_orientation, similar_amplitude):
     counts = np.stack([(similar & (apart == distance)).sum(axis=1) for distance in (1, 3, 5, 7)], axis=1)
     shares = np.maximum(1 - np.abs((orientation * 36 / 256 - np.arange(36)[:, None] + 18) % 36 - 18), 0)
     return shares @ counts / max(counts.sum(), 1)
+
+
+def heights(directions, reaches, step=1):
+    """(points, 8) bytes for every `step`-th point of the curve with these directions, and their relief."""
+    chords = np.exp(2j * np.pi * directions / 256)
+    chords -= chords.mean()
+    points = (chords.cumsum() - chords)[::step]
+    tangents = np.roll(points, -1) - np.roll(points, 1)
+    others = np.stack(
+        [np.roll(points, -way * reach) - points for reach in reaches for way in (1, -1)], axis=1
+    )
+    above = (others * tangents[:, None].conj()).imag / np.abs(tangents[:, None])
+    scaled = 28 * above / (np.abs(above).mean(axis=0) + 0.02 * points.std())
+    return np.clip(np.floor(scaled + 128.5), 0, 255), scaled.std(axis=0).mean()
+
+
+def _path_totals(costs, totals):
+    for row in costs:
+        totals = row + np.minimum(totals, np.minimum(np.roll(totals, 1), np.roll(totals, -1)) + 28)
+    return totals
+
+
+def _warped(ours, theirs, surcharges):
+    """The mean cost of a point on the closed path, and at the best shift that has no surcharge."""
+    size = len(ours)
+    apart = np.abs(ours[:, None] - theirs).sum(axis=2)
+    costs = np.minimum(np.array([np.roll(row, -i) for i, row in enumerate(apart)]) + surcharges, 255)
+    end = _path_totals(costs, np.zeros(size)).argmin()
+    closed = _path_totals(costs, np.where(np.arange(size) == end, 0, np.inf))[end]
+    rigid = costs.sum(axis=0)[surcharges == 0].min()
+    return min(closed, rigid) / size, rigid / size
+
+
+def _surcharges(mirrored, query_angle, stored_angle, step, max_rotation):
+    turns = np.array([_rotation(mirrored, -s, query_angle, stored_angle)[0] for s in range(0, N, step)])
+    return np.ceil(16 * np.maximum(turns * N / TURN - max(max_rotation * N / 360, step / 2), 0))
+
+
+def _hull_angle(profile, angle):
+    usual = np.angle(np.exp(2j * np.pi * (profile[N : N + 32] / 256 - np.arange(32) / 32)).sum())
+    return angle + int((usual / (2 * np.pi) - 1.5 / N) * TURN)
+
+
+def elastic_distance(query, query_angle, stored, stored_angle, coarse, mirror=True, max_rotation=180):
+    """Between two profiles."""
+    query, stored = query.astype(int), stored.astype(int)
+    few = (1, 3, 6, 11)
+    reaches, step = (few, 4) if coarse else ((3, 10, 22, 44), 1)
+    theirs, their_relief = heights(stored[:N], reaches, step)
+    their_hull = heights(stored[N : N + 32], few)[0]
+    hull_angles = _hull_angle(query, query_angle), _hull_angle(stored, stored_angle)
+    outlines, hulls = [], []
+    for mirrored in range(1 + mirror):
+        outline, hull = (-part[::-1] if mirrored else part for part in (query[:N], query[N : N + 32]))
+        ours, our_relief = heights(outline, reaches, step)
+        outlines.append(
+            _warped(ours, theirs, _surcharges(mirrored, query_angle, stored_angle, step, max_rotation))[0]
+        )
+        hulls.append(
+            _warped(heights(hull, few)[0], their_hull, _surcharges(mirrored, *hull_angles, 4, max_rotation))[
+                0
+            ]
+        )
+    margin = 90 * np.abs(query - stored)[N + 32 :].mean() * np.arcsinh(np.pi / 0.15) / 127
+    return (min(outlines) + margin) * (min(hulls) + 10) ** 0.35 / (our_relief + their_relief + 20) / 13

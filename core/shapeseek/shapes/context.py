@@ -19,7 +19,7 @@ SHORTEST_YARDSTICK = 0.02
 # A link's weight falls to 1/e where its squared length is this many times the product of the yardsticks.
 LINK_WIDTH = 0.5
 # A link that only one end wants is often a bridge between two kinds.
-ONE_SIDED_WEIGHT = 0.1
+ONE_SIDED_WEIGHT = 0.3
 # The share of what reaches an outline that flows on, and steps enough for it to have all but died away.
 ONWARD_SHARE = 0.9
 DIFFUSION_STEPS = 40
@@ -49,7 +49,7 @@ def neighbour_distances(outlines: Profiles, turns: Turns) -> Floats:
 
 
 def diffuse(distances: Floats) -> Floats:
-    """Manifold ranking (Zhou et al.) from the first node, on a graph of mostly mutual nearest neighbours."""
+    """Manifold ranking from the first node, on a graph of mostly mutual nearest neighbours."""
     nearest = _nearest(distances, NEIGHBOURS)
     yardsticks = np.take_along_axis(distances, nearest[:, 1:], axis=1).mean(axis=1) + SHORTEST_YARDSTICK
     wants = _marked(nearest[:, : LINKS + 1])

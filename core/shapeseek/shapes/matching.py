@@ -134,7 +134,7 @@ class Profiles(NamedTuple):
     @classmethod
     def of(cls, *outlines: Outline) -> Self:
         angles = np.array([outline.angle for outline in outlines], np.uint16)
-        return cls.frozen(profiles_of(np.array([outline.curve for outline in outlines]), angles), angles)
+        return cls.frozen(profiles_of([outline.curve for outline in outlines], angles), angles)
 
 
 class ElasticMatcher:

@@ -1,6 +1,7 @@
-"""What the elastic distance reads of an outline: its points, its convex hull's, and its margin."""
+"""What the elastic distance reads of an outline: its own course, its convex hull's, and its margin."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from shapeseek.shapes.arrays import Points, SignedBytes, Vectors
 from shapeseek.shapes.curves import resample
 from shapeseek.shapes.description import CURVE_POINTS
-from shapeseek.shapes.units import SAMPLES, TURN
+from shapeseek.shapes.units import SAMPLES, STEPS, TURN
 
 # A hull has no detail, and more points rank no better.
 HULL_POINTS = 32
@@ -24,9 +25,9 @@ MARGIN_GAIN = 127 / math.asinh(math.pi / GENTLE_BEND)
 # Curves whose bends are in memory at once.
 CHUNK = 256
 
-# A profile holds the outline's xs and ys, then the hull's, then the margin.
-HULL_AT = 2 * SAMPLES
-MARGIN_AT = HULL_AT + 2 * HULL_POINTS
+# A profile holds the unsmoothed outline's directions, then the hull's, then the margin.
+HULL_AT = SAMPLES
+MARGIN_AT = HULL_AT + HULL_POINTS
 MARGIN_SIZE = len(MARGIN_SPANS) * len(MARGIN_QUANTILES)
 PROFILE_SIZE = MARGIN_AT + MARGIN_SIZE
 
@@ -36,39 +37,33 @@ _AHEAD, _BEHIND = (
 _RANKS = (np.array(MARGIN_QUANTILES) * CURVE_POINTS).astype(int)
 
 
-def profiles_of(curves: NDArray[np.int16], angles: NDArray[np.uint16]) -> SignedBytes:
+def profiles_of(curves: Sequence[NDArray[np.int16]], angles: NDArray[np.uint16]) -> SignedBytes:
     """(n, PROFILE_SIZE), from n outlines' curves and angles."""
     profiles = np.empty((len(curves), PROFILE_SIZE), np.int8)
     for start in range(0, len(curves), CHUNK):
         chunk = slice(start, start + CHUNK)
-        points = _in_own_frame(curves[chunk], angles[chunk])
+        points = np.array(curves[chunk], np.float32).reshape(-1, CURVE_POINTS, 2)
+        outlines = points[:, :: CURVE_POINTS // SAMPLES]
         hulls = np.array([_hull(curve) for curve in points])
         profiles[chunk] = np.hstack(
-            [_as_bytes(points[:, :: CURVE_POINTS // SAMPLES]), _as_bytes(hulls), _margins(points)]
+            [_directions(outlines, angles[chunk]), _directions(hulls, angles[chunk]), _margins(points)]
         )
     return profiles
 
 
-def _in_own_frame(curves: NDArray[np.int16], angles: NDArray[np.uint16]) -> Vectors:
-    """Centred, and turned back by the signature's angle, so that turned and mirrored copies round alike."""
-    points = curves.astype(np.float32).view(np.complex64)
-    turns = np.exp(1j * math.tau * (angles / TURN - 0.5 / SAMPLES)).astype(np.complex64)
-    turned: Vectors = ((points - points.mean(axis=1, keepdims=True)) * turns[:, None, None]).view(np.float32)
-    return turned
-
-
 def _hull(curve: Vectors) -> Points:
     """Even steps along the hull, in the curve's direction, from the corner farthest out."""
-    corners = cv2.convexHull(curve, clockwise=True)[:, 0].astype(np.float64)
+    corners = cv2.convexHull(curve, clockwise=True).reshape(-1, 2).astype(np.float64)
     first = (corners * corners).sum(axis=1).argmax()
     return resample(np.concatenate([corners[first:], corners[:first]]), HULL_POINTS, 0.0)
 
 
-def _as_bytes(curves: NDArray[np.floating]) -> Vectors:
-    """Each curve's xs and then its ys, about their mean, filling a signed byte."""
-    flat = (curves - curves.mean(axis=1, keepdims=True)).transpose(0, 2, 1).reshape(len(curves), -1)
-    scaled: Vectors = np.rint(flat * 127 / np.maximum(np.abs(flat).max(axis=1, keepdims=True), 1))
-    return scaled
+def _directions(curves: NDArray[np.floating], angles: NDArray[np.uint16]) -> SignedBytes:
+    """From each point to the next. Less the signature's angle, so that turned copies round alike."""
+    chords = np.roll(curves, -1, axis=1) - curves
+    turns = np.arctan2(-chords[..., 1], chords[..., 0]) / math.tau - angles[:, None] / TURN
+    steps: SignedBytes = np.rint(turns * STEPS).astype(np.int64).astype(np.int8)
+    return steps
 
 
 def _margins(curves: Vectors) -> Vectors:

@@ -62,15 +62,15 @@ def _least(context: Any, builder: Any, totals: Any) -> Any:
 
 
 def describer(size: int, stored_size: int, reaches: Sequence[int]) -> Any:
-    """`describe(points, at, heights)`, for `size` of a curve's `stored_size` points.
+    """`describe(points, heights)`, for `size` of a curve's `stored_size` points: the xs, then the ys.
 
     It writes (HEIGHTS, 2 * size) bytes: how far the points at each reach, ahead and then behind, lie above
     each point's tangent, twice over. It returns their relief: how much they vary along the curve.
     """
-    floats, signed = ir.VectorType(_FLOAT, size), ir.VectorType(BYTE, stored_size)
+    floats, stored = ir.VectorType(_FLOAT, size), ir.VectorType(_FLOAT, stored_size)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        points, heights = (first_byte(context, builder, signature.args[i], arguments[i]) for i in (0, 2))
+        points, heights = (first_byte(context, builder, signature.args[i], arguments[i]) for i in (0, 1))
         add, less, times = builder.fadd, builder.fsub, builder.fmul
 
         def constant(value: float) -> Any:
@@ -82,14 +82,17 @@ def describer(size: int, stored_size: int, reaches: Sequence[int]) -> Any:
         def root(value: Any) -> Any:
             return call(builder, "llvm.sqrt.f32", _FLOAT, call(builder, "llvm.fabs.f32", _FLOAT, value))
 
-        def axis(offset: int) -> Any:
-            values = load(builder, points, builder.add(arguments[1], WORD(offset)), signed)
-            return builder.sitofp(
-                _picked(builder, values, range(0, stored_size, stored_size // size)), floats
-            )
+        def variance(vector: Any) -> Any:
+            usual = mean(vector)
+            return less(mean(times(vector, vector)), times(usual, usual))
 
-        x, y = axis(0), axis(stored_size)
-        floor = add(times(root(mean(add(times(x, x), times(y, y)))), _FLOAT(HEIGHT_FLOOR)), _FLOAT(1e-6))
+        x, y = (
+            _picked(
+                builder, load(builder, points, WORD(at), stored), range(0, stored_size, stored_size // size)
+            )
+            for at in (0, stored_size)
+        )
+        floor = add(times(root(add(variance(x), variance(y))), _FLOAT(HEIGHT_FLOOR)), _FLOAT(1e-6))
         across, down = (less(_rolled(builder, values, 1), _rolled(builder, values, -1)) for values in (x, y))
         length = _lanewise(
             builder, "sqrt", add(add(times(across, across), times(down, down)), constant(1e-6))
@@ -103,8 +106,7 @@ def describer(size: int, stored_size: int, reaches: Sequence[int]) -> Any:
             )
             gain = builder.fdiv(_FLOAT(HEIGHT_GAIN), add(mean(_lanewise(builder, "fabs", height)), floor))
             height = times(height, splat(builder, gain, floats))
-            usual = mean(height)
-            relief = add(relief, root(less(mean(times(height, height)), times(usual, usual))))
+            relief = add(relief, root(variance(height)))
             steps = builder.fptosi(add(height, constant(128.5)), ir.VectorType(INT, size))
             for bound, value in (("smax", 0), ("smin", 255)):
                 steps = _lanewise(builder, bound, steps, steps.type([value] * size))
@@ -118,8 +120,8 @@ def describer(size: int, stored_size: int, reaches: Sequence[int]) -> Any:
         return times(relief, _FLOAT(1 / HEIGHTS))
 
     @intrinsic
-    def describe(_: Any, points: Any, at: Any, heights: Any) -> Any:
-        return types.float32(points, types.int64, heights), generate
+    def describe(_: Any, points: Any, heights: Any) -> Any:
+        return types.float32(points, heights), generate
 
     return describe
 

@@ -12,7 +12,6 @@ from numpy.typing import DTypeLike, NDArray
 from sqlalchemy import ColumnElement, Connection, Table, select
 
 from shapeseek.shapes.arrays import Bytes, Flags, Floats, Indices, Integers, SignedBytes, Vectors
-from shapeseek.shapes.description import CURVE_POINTS
 from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
 from shapeseek.store.images import CURVE_TYPE, EOAC_TYPE, IDS_AT_ONCE
 from shapeseek.store.schema import images, outlines, pages
@@ -194,8 +193,7 @@ def _stacked(blobs: Sequence[bytes], width: int, kind: DTypeLike = np.uint8) -> 
 def _profiles(curves: Sequence[bytes], angles: Sequence[int]) -> SignedBytes:
     from shapeseek.shapes.profiles import profiles_of  # It loads numba, which most commands never need.
 
-    points = _stacked(curves, 2 * CURVE_POINTS, CURVE_TYPE).reshape(-1, CURVE_POINTS, 2)
-    return profiles_of(points, np.array(angles, np.uint16))
+    return profiles_of([np.frombuffer(curve, CURVE_TYPE) for curve in curves], np.array(angles, np.uint16))
 
 
 def _columns(

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from shapeseek.errors.cancellation import checkpoint
 from shapeseek.server.modes import COPY_SCORE, Leader, ObjectMode, Options
 from shapeseek.shapes.arrays import Indices, Integers
 from shapeseek.shapes.context import kinship
@@ -89,6 +90,7 @@ def _leaders(shortlist: _Shortlist, keys: Integers, mode: ObjectMode, k: int) ->
     best: dict[int, Leader] = {}
     last_key = 0
     for at in np.argsort(keys):
+        checkpoint()
         key, part, row = keys.item(at), shortlist.parts[shortlist.part_numbers[at]], shortlist.rows.item(at)
         if len(best) >= k and key > last_key:  # Ties go on, since the ids decide them.
             break
