@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
 
 # Times the prefilter's usual candidates. The median affords more, since its hasty scan is so quick.
-BREADTHS = {Ranking.MEDIAN: 3, Ranking.EUCLIDEAN: 2.5, Ranking.ELASTIC: 1, Ranking.CONTEXT: 2.5}
+BREADTHS = {Ranking.MEDIAN: 3, Ranking.EUCLIDEAN: 2.5, Ranking.ELASTIC: 2, Ranking.CONTEXT: 2}
 # Hits that score this much are copies of the query, and lead whatever its other reading or context says.
 COPY_SCORE = 0.85
 

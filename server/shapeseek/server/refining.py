@@ -15,8 +15,9 @@ from shapeseek.shapes.order import with_distances
 from shapeseek.store.parts import Part
 
 # The rows that the coarse and the fine alignment see: the least, and for each hit that is wanted.
-COARSE_ROWS, COARSE_ROWS_A_HIT = 1500, 6
-FINE_ROWS, FINE_ROWS_A_HIT = 100, 3
+# Twice as many find hardly more of what an exact search finds.
+COARSE_ROWS, COARSE_ROWS_A_HIT = 1000, 50
+FINE_ROWS, FINE_ROWS_A_HIT = 80, 4
 # The hits that context reorders. More finds more of a kind's far members, at a cost that grows as the square.
 CONTEXT_HITS = 400
 
