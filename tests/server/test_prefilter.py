@@ -1,3 +1,4 @@
+from functools import partial
 from statistics import mean
 
 import pytest
@@ -6,10 +7,14 @@ from shapeseek.indexer.planning import Policy
 from shapeseek.indexer.upkeep import Upkeep
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.snapshot import Snapshots
-from tests.stocking import described, ids, put, remove, search
+from tests import stocking
+from tests.processes import run_json
+from tests.stocking import described, ids, put, remove
 
 SIZE = 16_000
 UNSEEN = range(SIZE, SIZE + 40)
+# At the usual effort, so small a collection is scanned.
+search = partial(stocking.search, effort=0.4)
 
 
 @pytest.fixture(scope="module")
@@ -79,3 +84,9 @@ def test_deletions_and_fresh_rows_count_inside_the_prefilter(large):
     finally:
         remove(catalog, ["fresh"])
         put(catalog, {image_id: described(int(image_id)) for image_id in nearest})
+
+
+def test_more_effort_finds_more_and_check_measures_it(large):
+    [measured] = run_json("check", "--recall", "--store", large[0].folder)
+    recalls = [one["recall"] for one in measured["efforts"]]
+    assert 0.8 < recalls[0] < recalls[1] <= measured["recall"] == 1

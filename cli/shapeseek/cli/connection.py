@@ -86,7 +86,7 @@ class Place:
         files = (self.tls_ca, self.tls_client_cert, self.tls_client_key)
         try:
             with Client(
-                self._address() or LocalTransport(self.store, create),
+                self.address() or LocalTransport(self.store, create),
                 collection=os.fsencode(collection).decode(errors="replace"),
                 timeout=timeout,
                 api_key=next(iter(self.api_key.split()), None),  # A server's variable may list several.
@@ -98,7 +98,7 @@ class Place:
             complain(error.message)
             raise typer.Exit(1) from None
 
-    def _address(self) -> str | None:
+    def address(self) -> str | None:
         store_source, server_source = (
             getattr(self.context.get_parameter_source(name), "name", "") for name in ("store", "server")
         )

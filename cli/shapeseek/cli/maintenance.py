@@ -1,4 +1,4 @@
-"""check, backup and restore. They name files, so they work on a store and never through a server."""
+"""check, backup and restore. They name files, so they work on a store and not through a server."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,19 +6,36 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shapeseek.cli.options import DEFAULT_STORE, Json, Store
-from shapeseek.cli.output import plain, print_json
+from shapeseek.cli.connection import Place
+from shapeseek.cli.options import DEFAULT_STORE, Collection, Json, Store
+from shapeseek.cli.output import plain, print_json, print_table
+from shapeseek.errors import Reason, ShapeseekError
 
 if TYPE_CHECKING:
     from shapeseek.indexer.checking import Findings
 
+EFFORTS = (0.25, 0.5, 1, 2, 4)
+RECALL_QUERIES = 200
+
 
 def check(
     repair: Annotated[bool, typer.Option(help="Rebuild damaged or missing segments.")] = True,
-    store: Store = DEFAULT_STORE,
+    recall: Annotated[
+        bool, typer.Option("--recall", help="Instead, measure what the prefilter misses at each --effort.")
+    ] = False,
+    collection: Collection = "default",
     as_json: Json = False,
+    *,
+    place: Place,
 ) -> None:
     """Verify the store, which may be in use. The status is 1 if a problem remains."""
+    if recall:
+        return _print_recall(place, collection, as_json)
+    if place.address():
+        raise typer.BadParameter(
+            "A check reads the store's own files. Give --store, on the server's machine."
+        )
+    store = place.store
     findings = _checked(store, repair)
     sound = all(problem.repaired for problem in findings.problems)
     if as_json:
@@ -29,6 +46,23 @@ def check(
         advice = "Restore a backup." if repair else "Run `shapeseek check` to repair what can be."
         print(f"The store is sound: {_sizes(findings)}." if sound else f"The store is damaged. {advice}")
     raise typer.Exit(not sound)
+
+
+def _print_recall(place: Place, collection: str, as_json: bool) -> None:
+    from shapeseek.client.recall import measure_recall
+
+    with place.connect(collection) as client:
+        measured = measure_recall(client, EFFORTS, RECALL_QUERIES)
+    if not measured:
+        raise ShapeseekError(Reason.NO_SHAPE_FOUND, "The collection has no outlines to search for.")
+    if as_json:
+        [usual] = (one for one in measured if one.effort == 1)
+        print_json({**vars(usual), "efforts": measured})
+    else:
+        rows = [(f"{one.effort:g}", f"{one.milliseconds:.1f}", f"{one.recall:.3f}") for one in measured]
+        print_table(
+            ("effort", "ms", "recall@10"), [*rows, ("exact", f"{measured[0].exact_milliseconds:.1f}", 1)]
+        )
 
 
 def backup(
@@ -54,7 +88,6 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Make a new store from a backup."""
-    from shapeseek.errors import Reason, ShapeseekError
     from shapeseek.indexer.indexer import stand_in
     from shapeseek.store import backups
     from shapeseek.store.catalog import Catalog

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from shapeseek.shapes.arrays import Points, SignedBytes, Vectors
-from shapeseek.shapes.curves import resample
+from shapeseek.shapes.arrays import SignedBytes, Vectors
 from shapeseek.shapes.description import CURVE_POINTS
+from shapeseek.shapes.hulls import even_hulls
 from shapeseek.shapes.units import SAMPLES, STEPS, TURN
 
 # A hull has no detail, and more points rank no better.
@@ -44,18 +43,11 @@ def profiles_of(curves: Sequence[NDArray[np.int16]], angles: NDArray[np.uint16])
         chunk = slice(start, start + CHUNK)
         points = np.array(curves[chunk], np.float32).reshape(-1, CURVE_POINTS, 2)
         outlines = points[:, :: CURVE_POINTS // SAMPLES]
-        hulls = np.array([_hull(curve) for curve in points])
+        hulls = even_hulls(points, HULL_POINTS)
         profiles[chunk] = np.hstack(
             [_directions(outlines, angles[chunk]), _directions(hulls, angles[chunk]), _margins(points)]
         )
     return profiles
-
-
-def _hull(curve: Vectors) -> Points:
-    """Even steps along the hull, in the curve's direction, from the corner farthest out."""
-    corners = cv2.convexHull(curve, clockwise=True).reshape(-1, 2).astype(np.float64)
-    first = (corners * corners).sum(axis=1).argmax()
-    return resample(np.concatenate([corners[first:], corners[:first]]), HULL_POINTS, 0.0)
 
 
 def _directions(curves: NDArray[np.floating], angles: NDArray[np.uint16]) -> SignedBytes:

@@ -1,20 +1,15 @@
 """What search reads of a run of images, as flat arrays: in memory for fresh rows, mapped for a segment."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
-from sqlalchemy import ColumnElement, Connection, Table, select
+from numpy.typing import NDArray
 
 from shapeseek.shapes.arrays import Bytes, Flags, Floats, Indices, Integers, SignedBytes, Vectors
-from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
-from shapeseek.store.images import CURVE_TYPE, EOAC_TYPE, IDS_AT_ONCE
-from shapeseek.store.schema import images, outlines, pages
 from shapeseek.store.terms import TermIndex
 
 if TYPE_CHECKING:
@@ -184,97 +179,3 @@ def _lists(channel: str, cells: Integers, count: int) -> dict[str, Indices]:
         f"{channel}_starts": np.append(0, np.bincount(cells, minlength=count).cumsum()).astype(np.int32),
         f"{channel}_rows": np.argsort(cells, kind="stable").astype(np.int32),
     }
-
-
-def _stacked(blobs: Sequence[bytes], width: int, kind: DTypeLike = np.uint8) -> NDArray[Any]:
-    return np.frombuffer(b"".join(blobs), kind).reshape(len(blobs), width)
-
-
-def _profiles(curves: Sequence[bytes], angles: Sequence[int]) -> SignedBytes:
-    from shapeseek.shapes.profiles import profiles_of  # It loads numba, which most commands never need.
-
-    return profiles_of([np.frombuffer(curve, CURVE_TYPE) for curve in curves], np.array(angles, np.uint16))
-
-
-def _columns(
-    connection: Connection, table: Table, chosen: ColumnElement[bool], *names: str
-) -> list[Sequence[Any]]:
-    rows = connection.execute(select(*table.c[names]).select_from(table.join(images)).where(chosen)).all()
-    return list(zip(*rows, strict=True)) or [()] * len(names)
-
-
-def read_batch(
-    connection: Connection, collection: int, after_key: int, last_key: int
-) -> tuple[Batch, Vectors] | None:
-    """The images with after_key < key <= last_key and their outlines' EOACs; None if there are none."""
-    chosen = (images.c.collection == collection) & (images.c.key > after_key) & (images.c.key <= last_key)
-    records = sorted(map(tuple, connection.execute(select(*images.c["id", "metadata", "key"]).where(chosen))))
-    if not records:
-        return None
-    numbers = {key: number for number, (_, _, key) in enumerate(records)}
-    texts = [text.encode() for record in records for text in record[:2]]
-    names = (
-        "image",
-        "number",
-        "hole",
-        "angle",
-        "signature",
-        "curve",
-        "eoac",
-        "page",
-        "label",
-        "centre_x",
-        "centre_y",
-        "area",
-    )
-    owners, outline_numbers, holes, angles, signatures, curves, eoacs, outline_pages, labels, *placements = (
-        _columns(connection, outlines, chosen, *names)
-    )
-    page_owners, page_numbers, page_eoacs = _columns(connection, pages, chosen, "image", "number", "eoac")
-    outline_images, page_images = (
-        np.array([numbers[key] for key in keys], np.int32) for keys in (owners, page_owners)
-    )
-    batch = Batch(
-        row_counts=np.array(
-            [np.bincount(of, minlength=len(numbers)) for of in (outline_images, page_images)], np.uint16
-        ),
-        keys=np.array(list(numbers), np.int64),
-        text_starts=np.cumsum([0, *map(len, texts)], dtype=np.int64),
-        text=np.frombuffer(b"".join(texts), np.uint8),
-        **TermIndex.of([metadata for _, metadata, _ in records])._asdict(),
-        signatures=_stacked(signatures, SAMPLES),
-        angles=np.array(angles, np.uint16),
-        images=outline_images,
-        outlines=np.array(outline_numbers, np.uint16),
-        holes=np.array(holes, np.bool_),
-        placements=np.column_stack(placements),
-        outline_pages=np.array(outline_pages, np.uint16),
-        labels=np.array([label or 0 for label in labels], np.int64 if any(labels) else np.int8),
-        profiles=_profiles(curves, angles),
-        page_eoacs=_stacked(page_eoacs, PICTURE_EOAC_SIZE),
-        page_images=page_images,
-        page_numbers=np.array(page_numbers, np.uint16),
-    )
-    return batch.with_figures(), _stacked(eoacs, OUTLINE_EOAC_SIZE, EOAC_TYPE).astype(np.float32)
-
-
-def sample_rows(connection: Connection, collection: int, count: int) -> tuple[Bytes, Vectors, Bytes]:
-    """The signatures, outline EOACs and page EOACs of randomly chosen images, about `count` rows in all."""
-    sizes = select(*images.c["key", "row_count"]).where(images.c.collection == collection)
-    found = np.array([tuple(row) for row in connection.execute(sizes)], np.int64).reshape(-1, 2)
-    shuffled = np.random.default_rng(0).permutation(found)
-    keys = np.sort(shuffled[: np.searchsorted(shuffled[:, 1].cumsum(), count) + 1, 0]).tolist()
-    signatures: list[bytes] = []
-    eoacs: list[bytes] = []
-    page_eoacs: list[bytes] = []
-    for start in range(0, len(keys), IDS_AT_ONCE):
-        chosen = images.c.key.in_(keys[start : start + IDS_AT_ONCE])
-        more_signatures, more_eoacs = _columns(connection, outlines, chosen, "signature", "eoac")
-        signatures += more_signatures
-        eoacs += more_eoacs
-        page_eoacs += _columns(connection, pages, chosen, "eoac")[0]
-    return (
-        _stacked(signatures, SAMPLES),
-        _stacked(eoacs, OUTLINE_EOAC_SIZE, EOAC_TYPE).astype(np.float32),
-        _stacked(page_eoacs, PICTURE_EOAC_SIZE),
-    )

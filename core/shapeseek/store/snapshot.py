@@ -13,7 +13,8 @@ import numpy as np
 from sqlalchemy import Connection
 
 from shapeseek.shapes.arrays import Floats
-from shapeseek.store.batch import RowKind, read_batch
+from shapeseek.store.batch import RowKind
+from shapeseek.store.batch_reading import read_batch
 from shapeseek.store.catalog import Catalog, generation
 from shapeseek.store.collections import Collection, all_collections, find_collection
 from shapeseek.store.filters import Filter

@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, Table, func, or_, select, update
 
 from shapeseek.shapes.description import ReadAs
-from shapeseek.store.batch import read_batch
+from shapeseek.store.batch_reading import read_batch
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import Collection
 from shapeseek.store.originals import digest_of

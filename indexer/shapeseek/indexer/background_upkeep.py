@@ -1,5 +1,6 @@
 """Run the upkeep in a process of its own, where it holds up neither writes nor searches."""
 
+import gc
 import logging
 import time
 from pathlib import Path
@@ -16,6 +17,8 @@ log = logging.getLogger(__name__)
 LOOK_SECONDS = 0.5
 TIDY_SECONDS = 2
 RETRY_SECONDS = 10
+# A load that has said nothing for so long has failed.
+BULK_SECONDS = 60
 
 
 class BackgroundUpkeep:
@@ -25,9 +28,9 @@ class BackgroundUpkeep:
         self._process: Any = None
         self._look_at = 0.0
 
-    def expect_bulk(self, seconds: float) -> None:
-        """For so long, it only seals, and seldom."""
-        self._bulk_until.value = time.time() + seconds
+    def expect_bulk(self, more: bool) -> None:
+        """While more is to come, it only seals, and seldom."""
+        self._bulk_until.value = time.time() + BULK_SECONDS * more
 
     def keep_running(self) -> None:
         if time.monotonic() > self._look_at:
@@ -51,6 +54,7 @@ class BackgroundUpkeep:
 
 def _keep_up(store: Path, policy: Policy, bulk_until: Any, formatter: logging.Formatter | None) -> None:
     prepare_child(BACKGROUND_NICENESS)
+    gc.freeze()  # Or each collection during a build would look through all of numba.
     handler = logging.StreamHandler()
     handler.setFormatter(formatter)
     logging.basicConfig(handlers=[handler])

@@ -14,6 +14,7 @@ from shapeseek.indexer.background_upkeep import BackgroundUpkeep
 from shapeseek.indexer.extractors import Extractors
 from shapeseek.indexer.folder_sync import FolderSync, Progress, Workshop
 from shapeseek.indexer.folders import Folder, Report, Summary
+from shapeseek.indexer.jobs import IMAGES_A_COMMIT
 from shapeseek.indexer.planning import Policy
 from shapeseek.indexer.processes import BACKGROUND_NICENESS
 from shapeseek.indexer.queued_writes import apply_next_writes
@@ -34,7 +35,6 @@ RETRY_SECONDS = 2
 PROMPT_IMAGES = 64
 # A folder of this many changes puts off merges and training until it is loaded.
 BULK_IMAGES = 2_000
-BULK_SECONDS = 5
 # A single run waits less than a watch for a bad file to be finished, and not for ever.
 PATIENCE_SECONDS = 1
 MOST_WAITS = 30
@@ -61,9 +61,10 @@ class Indexer:
         return self._bulk if jobs > PROMPT_IMAGES and has_server(self._catalog.folder) else self._prompt
 
     def _note_progress(self, step: str, done: int, total: int) -> None:
-        if total >= BULK_IMAGES:
-            self._upkeep.expect_bulk(BULK_SECONDS if done < total else 0)
-            self._upkeep.keep_running()
+        if total >= BULK_IMAGES and (done % IMAGES_A_COMMIT == 0 or done == total):
+            self._upkeep.expect_bulk(done < total)
+            if has_server(self._catalog.folder):  # Or segments built now would only be built again.
+                self._upkeep.keep_running()
         self._progress(step, done, total)
 
     def _attend_to_writes(self) -> None:
@@ -117,7 +118,7 @@ class Indexer:
         with self._catalog.reading() as connection:
             done, total = 0, images.count_outdated(connection)
         while done < total and (more := self._redo_some()):
-            self._note_progress("Describing again", done := min(done + more, total), total)
+            self._progress("Describing again", done := min(done + more, total), total)
 
     def catch_up(self) -> None:
         """Empty the queue, and build whatever segments are due."""

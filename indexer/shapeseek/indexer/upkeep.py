@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from shapeseek.indexer.planning import Policy, Span, next_span
 from shapeseek.store import folder_files, images, segments, writes
-from shapeseek.store.batch import read_batch, sample_rows
+from shapeseek.store.batch_reading import read_batch, sample_rows
 from shapeseek.store.catalog import Catalog, generation
 from shapeseek.store.collections import Collection, all_collections, still_exists
 from shapeseek.store.segment_files import DamagedSegmentError, file_stamp, map_segment, write_segment

@@ -1,0 +1,105 @@
+"""Read a batch, or a sample for training, from the catalog."""
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from sqlalchemy import Connection, Table, bindparam, select
+
+from shapeseek.shapes.arrays import Bytes, Vectors
+from shapeseek.shapes.description import CURVE_POINTS
+from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
+from shapeseek.store.batch import Batch
+from shapeseek.store.images import CURVE_TYPE, EOAC_TYPE, IDS_AT_ONCE
+from shapeseek.store.schema import images, outlines, pages
+from shapeseek.store.terms import TermIndex
+
+# Their curves are five times the size of what is kept of them.
+OUTLINES_AT_ONCE = 2_048
+
+_IN_RANGE = (
+    (images.c.collection == bindparam("within"))
+    & (images.c.key > bindparam("after"))
+    & (images.c.key <= bindparam("last"))
+)
+_IMAGES = select(*images.c["id", "metadata", "key"]).where(_IN_RANGE)
+_OUTLINES = select(outlines).join(images).where(_IN_RANGE)
+_PAGES = select(pages).join(images).where(_IN_RANGE)
+
+
+def _stacked(blobs: Sequence[bytes], width: int, kind: DTypeLike = np.uint8) -> NDArray[Any]:
+    return np.frombuffer(b"".join(blobs), kind).reshape(len(blobs), width)
+
+
+def _outline_arrays(rows: Sequence[Sequence[Any]], numbers: dict[int, int]) -> dict[str, NDArray[Any]]:
+    from shapeseek.shapes.profiles import profiles_of  # It loads numba, which most commands never need.
+
+    column = dict(zip(outlines.c.keys(), zip(*rows, strict=True) if rows else repeat(()), strict=False))
+    angles, labels = np.array(column["angle"], np.uint16), column["label"]
+    curves = _stacked(column["curve"], 2 * CURVE_POINTS, CURVE_TYPE)
+    return {
+        "signatures": _stacked(column["signature"], SAMPLES),
+        "angles": angles,
+        "images": np.array([numbers[key] for key in column["image"]], np.int32),
+        "outlines": np.array(column["number"], np.uint16),
+        "holes": np.array(column["hole"], np.bool_),
+        "placements": np.column_stack([column["centre_x"], column["centre_y"], column["area"]]),
+        "outline_pages": np.array(column["page"], np.uint16),
+        "labels": np.array([label or 0 for label in labels], np.int64 if any(labels) else np.int8),
+        "profiles": profiles_of(list(curves), angles),
+        "eoacs": _stacked(column["eoac"], OUTLINE_EOAC_SIZE, EOAC_TYPE).astype(np.float32),
+    }
+
+
+def read_batch(
+    connection: Connection, collection: int, after_key: int, last_key: int
+) -> tuple[Batch, Vectors] | None:
+    """The images with after_key < key <= last_key and their outlines' EOACs; None if there are none."""
+    bounds = {"within": collection, "after": after_key, "last": last_key}
+    records = sorted(map(tuple, connection.execute(_IMAGES, bounds)))
+    if not records:
+        return None
+    numbers = {key: number for number, (_, _, key) in enumerate(records)}
+    texts = [text.encode() for record in records for text in record[:2]]
+    chunks = [
+        _outline_arrays(rows, numbers)
+        for rows in connection.execute(_OUTLINES, bounds).partitions(OUTLINES_AT_ONCE)
+    ] or [_outline_arrays([], numbers)]
+    by_outline = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    eoacs = by_outline.pop("eoacs")
+    page_rows = connection.execute(_PAGES, bounds).all()
+    page_images = np.array([numbers[row.image] for row in page_rows], np.int32)
+    counts = [np.bincount(owners, minlength=len(numbers)) for owners in (by_outline["images"], page_images)]
+    batch = Batch(
+        keys=np.array(list(numbers), np.int64),
+        text_starts=np.cumsum([0, *map(len, texts)], dtype=np.int64),
+        text=np.frombuffer(b"".join(texts), np.uint8),
+        row_counts=np.array(counts, np.uint16),
+        **TermIndex.of([metadata for _, metadata, _ in records])._asdict(),
+        **by_outline,
+        page_eoacs=_stacked([row.eoac for row in page_rows], PICTURE_EOAC_SIZE),
+        page_images=page_images,
+        page_numbers=np.array([row.number for row in page_rows], np.uint16),
+    )
+    return batch.with_figures(), eoacs
+
+
+def sample_rows(connection: Connection, collection: int, count: int) -> tuple[Bytes, Vectors, Bytes]:
+    """The signatures, outline EOACs and page EOACs of randomly chosen images, about `count` rows in all."""
+    sizes = select(*images.c["key", "row_count"]).where(images.c.collection == collection)
+    found = np.array([tuple(row) for row in connection.execute(sizes)], np.int64).reshape(-1, 2)
+    shuffled = np.random.default_rng(0).permutation(found)
+    keys = np.sort(shuffled[: np.searchsorted(shuffled[:, 1].cumsum(), count) + 1, 0]).tolist()
+
+    def sampled(table: Table, name: str) -> list[bytes]:
+        chunks = (keys[start : start + IDS_AT_ONCE] for start in range(0, len(keys), IDS_AT_ONCE))
+        statements = (select(table.c[name]).where(table.c.image.in_(chunk)) for chunk in chunks)
+        return [blob for statement in statements for blob in connection.execute(statement).scalars()]
+
+    return (
+        _stacked(sampled(outlines, "signature"), SAMPLES),
+        _stacked(sampled(outlines, "eoac"), OUTLINE_EOAC_SIZE, EOAC_TYPE).astype(np.float32),
+        _stacked(sampled(pages, "eoac"), PICTURE_EOAC_SIZE),
+    )
