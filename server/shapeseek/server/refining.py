@@ -15,9 +15,9 @@ from shapeseek.shapes.order import with_distances
 from shapeseek.store.parts import Part
 
 # The rows that the coarse and the fine alignment see: the least, and for each hit that is wanted.
-# Twice as many find hardly more of what an exact search finds.
-COARSE_ROWS, COARSE_ROWS_A_HIT = 1000, 50
-FINE_ROWS, FINE_ROWS_A_HIT = 80, 4
+# More find hardly more of what an exact search finds.
+COARSE_ROWS, COARSE_ROWS_A_HIT = 1500, 50
+FINE_ROWS, FINE_ROWS_A_HIT = 100, 4
 # The hits that context reorders. More finds more of a kind's far members, at a cost that grows as the square.
 CONTEXT_HITS = 400
 
