@@ -7,15 +7,30 @@ from pathlib import Path
 
 import platformdirs
 
-NAMES = ("accuracy", "damage", "outlining", "edges", "limits", "indexing", "scale", "live", "soak", "crashes")
+NAMES = (
+    "accuracy",
+    "damage",
+    "outlining",
+    "edges",
+    "limits",
+    "indexing",
+    "scale",
+    "prefilter",
+    "churn",
+    "rankings",
+    "interfaces",
+    "live",
+    "soak",
+    "crashes",
+)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("benchmark", choices=(*NAMES, "all"))
     parser.add_argument("data", type=Path, help="the folder that holds mpeg7, kimia99 and the other sets")
-    parser.add_argument("--icons", type=Path, help="the unpacked @iconify/json package")
-    parser.add_argument("--outlines", type=int, default=100_000, help="the collection's size, for `scale`")
+    parser.add_argument("--icons", type=Path, required=True, help="the unpacked @iconify/json package")
+    parser.add_argument("--outlines", type=int, default=1_000_000, help="the large collection's size")
     parser.add_argument("--queries", type=int, default=200, help="queries in each family, for `scale`")
     parser.add_argument("--images", type=int, default=100_000, help="the collection's size, for `live`")
     parser.add_argument("--minutes", type=float, default=10, help="for `soak`")
@@ -26,8 +41,6 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true", help="for `accuracy`: only shapeseek's own rows")
     parser.add_argument("--cache", type=Path, default=platformdirs.user_cache_path("shapeseek-benchmarks"))
     settings = parser.parse_args()
-    if settings.benchmark in ("accuracy", "scale", "live", "all") and not settings.icons:
-        parser.error(f"`{settings.benchmark}` needs --icons")
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # Before NumPy loads.
     for name in NAMES if settings.benchmark == "all" else [settings.benchmark]:
         print(f"\n## {name}\n", flush=True)

@@ -4,7 +4,8 @@ import json
 import resource
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,12 @@ def server(store: Path, address_space: int | None = None) -> Iterator[Client]:
                 yield client
         finally:
             process.terminate()
+
+
+def seconds(work: Callable[..., object], *arguments: Any, **options: Any) -> float:
+    started = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - started
 
 
 def labelled_files(folder: Path) -> list[Path]:

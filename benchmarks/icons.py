@@ -15,10 +15,12 @@ from shapeseek.images.figure import figure_of_image
 from shapeseek.shapes.arrays import Points
 from shapeseek.shapes.curves import resample
 from shapeseek.shapes.description import EXTRACTOR_VERSION
+from shapeseek.store.schema import FORMAT_VERSION
 
 SEED = 1
-# A little above the true mean, so that the collection grows to its size from below.
-OUTLINES_AN_ICON = 5.2
+# About the true mean.
+OUTLINES_AN_ICON = 4.8
+DRAWS = 10_000
 CUT_SHARE = 0.15
 POLYGON_POINTS = 256
 
@@ -37,30 +39,38 @@ def shuffled_icons(package: Path) -> list[tuple[str, str]]:
     return icons
 
 
-def build_store(settings: Namespace, icons: list[tuple[str, str]]) -> Path:
-    """MPEG-7 and the first icons, until the store has enough outlines. A later run reuses it."""
-    home = settings.cache / f"{settings.outlines}-extractor-{EXTRACTOR_VERSION}"
+def write_icons(folder: Path, icons: list[tuple[str, str]]) -> None:
+    for name, markup in icons:
+        path = folder / f"{name}.svg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(markup)
+
+
+def build_store(settings: Namespace, outlines: int) -> Path:
+    """MPEG-7 and the first icons, until the store has enough outlines. A later run reuses it.
+
+    Each icon's metadata is a `draw` from 0 up to DRAWS, for filters.
+    """
+    home = settings.cache / f"{outlines}-format-{FORMAT_VERSION}-extractor-{EXTRACTOR_VERSION}"
     store, folder = home / "store", home / "icons"
-    folder.mkdir(parents=True, exist_ok=True)
-    written = sum(1 for _ in folder.glob("*/*.svg"))
-    while True:
-        shapeseek("index", settings.data / "mpeg7", folder, "--store", store)
-        missing = settings.outlines - shapeseek("status", "--store", store)[0]["outlines"]
-        if missing <= 0:
-            return store
-        for name, markup in icons[written : written + int(missing / OUTLINES_AN_ICON) + 20]:
-            path = folder / f"{name}.svg"
-            path.parent.mkdir(exist_ok=True)
-            path.write_text(markup)
-            written += 1
+    icons, written = [], sum(1 for _ in folder.glob("*/*.svg"))
+    shapeseek("index", settings.data / "mpeg7", *[folder] * bool(written), "--store", store)
+    while (missing := outlines - shapeseek("status", "--store", store)[0]["outlines"]) > 0:
+        icons = icons or shuffled_icons(settings.icons)
+        write_icons(folder, more := icons[written : written + int(missing / OUTLINES_AN_ICON) + 20])
+        written += len(more)
+        rows = (f"{name}.svg,{number % DRAWS}\n" for number, (name, _) in enumerate(icons[:written]))
+        folder.with_suffix(".csv").write_text("file,draw\n" + "".join(rows))
+        shapeseek("index", folder, "--store", store)
+    return store
 
 
-def query_families(settings: Namespace, icons: list[tuple[str, str]]) -> dict[str, list[Points]]:
+def query_families(settings: Namespace) -> dict[str, list[Points]]:
     """Polygons for three kinds of query, traced from pictures as the server would trace them."""
     chance = random.Random(SEED)
     silhouettes = labelled_files(settings.data / "mpeg7")
     unseen = []
-    for _, markup in reversed(icons):
+    for _, markup in reversed(shuffled_icons(settings.icons)):
         try:
             unseen.append(_main_outline(markup.encode()))
         except ShapeseekError:
@@ -71,13 +81,13 @@ def query_families(settings: Namespace, icons: list[tuple[str, str]]) -> dict[st
         _main_outline(_turned(path, chance.uniform(0, 360)))
         for path in chance.sample(silhouettes, settings.queries)
     ]
-    cut = [
-        np.roll(_main_outline(path.read_bytes()), chance.randrange(POLYGON_POINTS), axis=0)[
-            round(CUT_SHARE * POLYGON_POINTS) :
-        ]
-        for path in chance.sample(silhouettes, settings.queries)
-    ]
+    cut = [cut_outline(path, chance) for path in chance.sample(silhouettes, settings.queries)]
     return {"Unseen icons": unseen, "Rotated MPEG-7": rotated, "MPEG-7, 15% cut away": cut}
+
+
+def cut_outline(path: Path, chance: random.Random) -> Points:
+    points = np.roll(_main_outline(path.read_bytes()), chance.randrange(POLYGON_POINTS), axis=0)
+    return points[round(CUT_SHARE * POLYGON_POINTS) :]
 
 
 def _main_outline(image: bytes) -> Points:

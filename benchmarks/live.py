@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import COMMAND, labelled_files, print_table, shapeseek
-from benchmarks.icons import shuffled_icons
+from benchmarks.harness import COMMAND, labelled_files, print_table, seconds, shapeseek
+from benchmarks.icons import shuffled_icons, write_icons
 from shapeseek.client import Client, Item
 from shapeseek.indexer.folders import Folder
 from shapeseek.indexer.indexer import open_indexer
@@ -31,13 +31,6 @@ BULK_IMAGES = 10_000
 RESCANS = 5
 
 
-def write_icons(folder: Path, icons: list[tuple[str, str]]) -> None:
-    for name, markup in icons:
-        path = folder / f"{name}.svg"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(markup)
-
-
 def build(settings: Namespace) -> tuple[Path, Path, Path]:
     """A store, its folder of icons, and a folder of others. A later run reuses them."""
     home = settings.cache / f"live-{settings.images}"
@@ -48,12 +41,6 @@ def build(settings: Namespace) -> tuple[Path, Path, Path]:
         write_icons(more, icons[settings.images : settings.images + BULK_IMAGES])
     shapeseek("index", folder, "--store", store)
     return store, folder, more
-
-
-def seconds(work: Callable[..., object], *arguments: Any, **options: Any) -> float:
-    started = time.perf_counter()
-    work(*arguments, **options)
-    return time.perf_counter() - started
 
 
 def bare_walk(folder: Path | str) -> None:

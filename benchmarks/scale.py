@@ -1,109 +1,187 @@
-"""Speed and recall of the top ten on a large collection, against a NumPy scan in the same run."""
+"""Speed, recall and footprint on a large collection, through gRPC, against a NumPy scan in the same run."""
 
+import os
+import random
 import time
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from statistics import mean, median
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, takewhile
+from pathlib import Path
+from statistics import fmean, median
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import grpc
 import numpy as np
 
-from benchmarks.harness import print_table, server
-from benchmarks.icons import build_store, query_families, shuffled_icons
-from shapeseek.server import pipeline
-from shapeseek.server.modes import Hit, ObjectMode, Options
-from shapeseek.shapes.arrays import Bytes
-from shapeseek.shapes.matching import Ranking
-from shapeseek.shapes.outline import describe_outline
+from benchmarks.harness import print_table, server, shapeseek
+from benchmarks.icons import DRAWS, build_store, query_families
+from benchmarks.soak import usage
+from shapeseek.client import Client, Query, SearchResult
+from shapeseek.client.inputs import search_request
+from shapeseek.client.recall import recall
+from shapeseek.shapes.arrays import Points
 from shapeseek.shapes.signature import mirror
-from shapeseek.shapes.units import SAMPLES, STEP_RADIANS
-from shapeseek.store.batch import RowKind
+from shapeseek.shapes.units import SAMPLES
 from shapeseek.store.catalog import Catalog
-from shapeseek.store.snapshot import Snapshot, Snapshots
+from shapeseek.store.snapshot import Snapshots
+from shapeseek.v1 import SERVICE
+from tests.processes import running
 
 BASELINE_PAIRS = 20_000
-EUCLIDEAN_QUERIES = 40
+FILTER_SHARES = (0.5, 0.01, 0.0001)
+LOAD_THREADS = 6
+LOAD_SECONDS = 6
+STARTS = 3
 
 
-def numpy_seconds_a_pair(query: Bytes, stored: Bytes) -> float:
+def numpy_seconds_a_pair(store: Path) -> float:
     """The baseline: sort the differences at all 256 alignments, one pair at a time."""
+    with Catalog(store) as catalog:
+        stored = Snapshots(catalog).current("default").parts[0].batch.signatures
+    query, others = stored[0], stored[:: max(len(stored) // BASELINE_PAIRS, 1)].astype(np.float32)
     shifts = np.array(
         [np.roll(one, shift) for one in (query, mirror(query)) for shift in range(SAMPLES)], np.float32
     )
-    others = stored[:: max(len(stored) // BASELINE_PAIRS, 1)].astype(np.float32)
     started = time.perf_counter()
     for other in others:
         np.sort(np.abs(shifts - other), axis=1)[:, 64].min()
     return (time.perf_counter() - started) / len(others)
 
 
-def recall(found: Sequence[Hit], exhaustive: Sequence[Hit]) -> float:
-    """The share of hits as good as the exhaustive tenth: nearer, or as near and within a step's residual."""
-    tenth = exhaustive[-1].match
-    allowed = (tenth.distance, tenth.residual + STEP_RADIANS + 1e-9)
-    return sum((hit.match.distance, hit.match.residual) <= allowed for hit in found) / len(exhaustive)
+def searched(
+    client: Client, polygons: Sequence[Points], **options: Any
+) -> tuple[list[SearchResult], list[float]]:
+    """The results, and each call's milliseconds. An option that is a function is asked anew for each."""
+    results, times = [], []
+    for points in [polygons[0], *polygons]:
+        given = {name: value() if callable(value) else value for name, value in options.items()}
+        started = time.perf_counter()
+        results.append(client.search(polygon=points, **given))
+        times.append(1000 * (time.perf_counter() - started))
+    return results[1:], times[1:]
 
 
-def timed(search: Callable[..., Any], queries: Sequence[Any], *arguments: Any) -> tuple[list[Any], float]:
-    """The results, and the mean seconds a query."""
-    search(queries[0], *arguments)
-    started = time.perf_counter()
-    results = [search(query, *arguments) for query in queries]
-    return results, (time.perf_counter() - started) / len(queries)
-
-
-def _milliseconds(exhaustive: float, staged: float, baseline: float) -> tuple[str, ...]:
-    return (
-        f"{1000 * exhaustive:.2f} ({baseline / exhaustive:,.0f}x)",
-        f"{1000 * staged:.2f} ({baseline / staged:,.0f}x)",
-        f"{exhaustive / staged:.1f}x",
-    )
+def mean_recall(results: Sequence[SearchResult], truths: Sequence[SearchResult]) -> str:
+    return f"{fmean(recall(one.hits, truth.hits) for one, truth in zip(results, truths, strict=True)):.3f}"
 
 
 def run(settings: Namespace) -> None:
-    icons = shuffled_icons(settings.icons)
-    store, families = build_store(settings, icons), query_families(settings, icons)
-    del icons
-    with Catalog(store) as catalog:
-        snapshot = Snapshots(catalog).current("default")
-    outlines = {
-        name: [describe_outline(points) for points in polygons] for name, polygons in families.items()
-    }
-    pair = numpy_seconds_a_pair(outlines["Unseen icons"][0].signature, snapshot.parts[0].batch.signatures)
-    size = snapshot.sizes[RowKind.OUTLINE]
-    baseline = pair * size
-    print(f"{size:,} outlines. NumPy: {1e6 * pair:.1f} us a pair, {baseline:.2f} s a scan.\n")
-
-    headings = ("Exhaustive, ms", "Two-stage, ms", "Two-stage over exhaustive")
-    print_table(
-        ("One thread", *headings, "Recall@10", "Candidates", "Euclidean recall@10"),
-        [(name, *_measure(snapshot, queries, baseline)) for name, queries in outlines.items()],
+    large, small = (build_store(settings, size) for size in (settings.outlines, settings.outlines // 10))
+    families = query_families(settings)
+    mixed = [points for polygons in families.values() for points in polygons[::3]]
+    size = shapeseek("status", "--store", large)[0]["outlines"]
+    baseline = 1000 * numpy_seconds_a_pair(large) * size
+    print(
+        f"{size:,} outlines. NumPy: {1000 * baseline / size:.1f} us a pair, {baseline / 1000:.1f} s a scan.\n"
     )
-    with server(store) as client:
+    with server(large) as client, server(small) as of_a_tenth:
         rows = []
         for name, polygons in families.items():
-            exhaustive, staged = (
-                timed(lambda points, exact: client.search(polygon=points, exact=exact), polygons, exact)[1]
-                for exact in (True, False)
+            (truths, _), (results, times) = (
+                searched(client, polygons, exact=exact) for exact in (True, False)
             )
-            rows.append((name, *_milliseconds(exhaustive, staged, baseline)))
-    print_table(("Python client, over gRPC", *headings), rows)
+            (few_truths, _), (few, few_times) = (
+                searched(of_a_tenth, polygons, exact=exact) for exact in (True, False)
+            )
+            scan, (p50, p99) = fmean(one.timings.rank_ms for one in truths), np.percentile(times, [50, 99])
+            rows.append(
+                (
+                    name,
+                    f"{scan:.1f} ({baseline / scan:,.0f}x)",
+                    f"{p50:.2f} ({baseline / p50:,.0f}x)",
+                    mean_recall(results, truths),
+                    f"{p99 / p50:.1f}",
+                    f"{median(few_times):.2f} ({p50 / median(few_times):.1f})",
+                    mean_recall(few, few_truths),
+                )
+            )
+        headings = (
+            "Exhaustive, ms",
+            "Two-stage p50, ms",
+            "Recall@10",
+            "p99 / p50",
+            "p50 at a tenth",
+            "Its recall",
+        )
+        print_table(("Queries", *headings), rows)
+        _filters(client, mixed)
+    _footprint(large, size, mixed)
+    _cores(large, mixed)
 
 
-def _measure(snapshot: Snapshot, queries: Sequence[Any], baseline: float) -> tuple[str, ...]:
-    def search(query: Any, exact: bool, ranking: Ranking = Ranking.MEDIAN) -> pipeline.Found:
-        options = Options(exact=exact, ranking=ranking)
-        return pipeline.search(snapshot, ObjectMode(query, options), options)
+def _filters(client: Client, polygons: list[Points]) -> None:
+    def fresh(share: float) -> Callable[[], str]:
+        return lambda: (
+            f"draw >= {(low := random.randrange(round(DRAWS * (1 - share))))} and draw < {low + DRAWS * share}"
+        )
 
-    truths, exhaustive = timed(search, queries, True)
-    results, staged = timed(search, queries, False)
-    by_euclidean = mean(
-        recall(search(query, False, Ranking.EUCLIDEAN).hits, search(query, True, Ranking.EUCLIDEAN).hits)
-        for query in queries[:EUCLIDEAN_QUERIES]
+    rows = []
+    for share in FILTER_SHARES:
+        condition, plain = fresh(share)(), median(searched(client, polygons)[1])
+        results, times = searched(client, polygons, filter=condition)
+        new_each_time = searched(client, polygons, filter=fresh(share))[1]
+        truths = searched(client, polygons, filter=condition, exact=True)[0]
+        ratios = (f"{median(one) / plain:.2f}" for one in (times, new_each_time))
+        rows.append((f"{100 * share:g}%", *ratios, mean_recall(results, truths)))
+    print_table(("A filter passing", "Time over unfiltered", "If new each time", "Recall@10"), rows)
+
+
+def _footprint(store: Path, size: int, polygons: list[Points]) -> None:
+    def start(on: Path | str) -> tuple[float, float]:
+        started = time.perf_counter()
+        with running("serve", "--store", on, "--port", 0) as process, Client(process.address) as client:
+            ready = time.perf_counter() - started
+            searched(client, polygons)
+            return ready, usage([process.process.pid])[0] * 2**20
+
+    with TemporaryDirectory() as empty:
+        (ready, memory), (ready_empty, memory_empty) = (
+            np.median([start(on) for _ in range(STARTS)], axis=0) for on in (store, empty)
+        )
+    segments = sum(path.stat().st_size for path in (store / "segments").iterdir())
+    figures = (memory - memory_empty, memory, segments, (store / "catalog.sqlite").stat().st_size)
+    print_table(
+        (
+            "Private memory over an empty store's, B an outline",
+            "All of it",
+            "Segments",
+            "Catalog",
+            "Ready, s",
+        ),
+        [
+            (
+                *(f"{one / size:,.0f}" for one in figures),
+                f"{ready:.2f} ({ready / ready_empty:.2f}x an empty store's)",
+            )
+        ],
     )
-    return (
-        *_milliseconds(exhaustive, staged, baseline),
-        f"{mean(recall(found.hits, truth.hits) for found, truth in zip(results, truths, strict=True)):.3f}",
-        f"{median(sum(map(len, found.candidates.rows)) for found in results):,.0f}",
-        f"{by_euclidean:.3f}",
+
+
+def _cores(store: Path, polygons: list[Points]) -> None:
+    """The load comes from the same cores, so it sends ready-made bytes and reads no reply."""
+    requests = [search_request("", Query(polygon=points)).SerializeToString() for points in polygons]
+
+    def load(call: Any) -> int:
+        end = time.monotonic() + LOAD_SECONDS
+        return sum(
+            bool(call(request)) for request in takewhile(lambda _: time.monotonic() < end, cycle(requests))
+        )
+
+    cores, rates = sorted(os.sched_getaffinity(0)), []
+    for count in (1, 2):
+        for thread in Path("/proc/self/task").iterdir():
+            os.sched_setaffinity(int(thread.name), cores[:count])
+        with (
+            running("serve", "--store", store, "--port", 0) as process,
+            grpc.insecure_channel(process.address) as channel,
+            ThreadPoolExecutor(LOAD_THREADS) as threads,
+        ):
+            call = channel.unary_unary(f"/{SERVICE.full_name}/Search")
+            rates.append(sum(threads.map(load, [call] * LOAD_THREADS)) / LOAD_SECONDS)
+    os.sched_setaffinity(0, cores)
+    print_table(
+        ("Searches a second on one core", "On two"),
+        [(f"{rates[0]:.0f}", f"{rates[1]:.0f} ({rates[1] / rates[0]:.2f}x)")],
     )

@@ -41,8 +41,9 @@ def test_scale_changes_nothing(shape, exponent):
 def test_every_rotation_is_matched_and_reported(ranking, mirrored):
     for degrees in range(-179, 181):
         found = match(FLAG, moved(FLAG, degrees, mirrored=mirrored), ranking)
-        assert (found.distance, found.residual, found.mirrored) == (0, 0, mirrored)
-        assert found.rotation == pytest.approx(degrees, abs=0.02)
+        # The elastic distance reads the kept curve, whose rounding depends on the turn.
+        assert max(found.distance, found.residual) <= 0.005 * ranking.is_elastic
+        assert (found.mirrored, found.rotation) == (mirrored, pytest.approx(degrees, abs=0.02))
 
 
 @given(shapes, st.integers(0, 200))
