@@ -1,4 +1,4 @@
-"""Recall against time at each effort, beside the exhaustive kernel and FAISS alone; and each channel's share."""
+"""Recall against time at each effort, beside the exhaustive kernel and FAISS alone; and by channel."""
 
 import time
 from argparse import Namespace

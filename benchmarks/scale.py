@@ -113,9 +113,8 @@ def run(settings: Namespace) -> None:
 
 def _filters(client: Client, polygons: list[Points]) -> None:
     def fresh(share: float) -> Callable[[], str]:
-        return lambda: (
-            f"draw >= {(low := random.randrange(round(DRAWS * (1 - share))))} and draw < {low + DRAWS * share}"
-        )
+        width = round(DRAWS * share)
+        return lambda: f"draw >= {(low := random.randrange(DRAWS - width))} and draw < {low + width}"
 
     rows = []
     for share in FILTER_SHARES:

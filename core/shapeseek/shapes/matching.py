@@ -31,6 +31,9 @@ MATCHES_AT_ONCE = 1024
 # So that a limit copied from a hit, after any rounding of floats, still admits that hit.
 ROUNDING_ALLOWANCE = 1e-6
 
+NO_POLLS = np.empty((0, 0), np.uint8)
+NO_POLLS.flags.writeable = False
+
 
 class Ranking(StrEnum):
     MEDIAN = auto()
@@ -106,14 +109,16 @@ class Matcher:
         self._laid_out = both_ways(query.signature)
         self._ranking = ranking
 
-    def best(self, columns: Columns, rows: Indices, k: int, ceiling: int, hasty: bool = False) -> Integers:
+    def best(
+        self, columns: Columns, rows: Indices, k: int, ceiling: int, polls: Bytes = NO_POLLS
+    ) -> Integers:
         """The k best images among `rows`, unsorted, with keys up to `ceiling`, laid out as leaders."""
         query = self._laid_out, self.query.angle
         arguments = (*query, *columns, rows, k, ceiling, self._most_dissimilar, self._last_pose)
         return (
             scan_euclidean(*arguments)
             if self._ranking is Ranking.EUCLIDEAN
-            else scan_median(*arguments, hasty)
+            else scan_median(*arguments, polls)
         )
 
     def explain(self, key: int, centre_x: float, centre_y: float, area: float) -> Match:

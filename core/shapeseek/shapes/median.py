@@ -23,7 +23,7 @@ from shapeseek.shapes.order import (
     order_key,
     pose_of,
 )
-from shapeseek.shapes.units import ALIGNMENTS, SAMPLES, STEPS, TURN
+from shapeseek.shapes.units import ALIGNMENTS, POLL_STRIDE, SAMPLES, STEPS, TURN
 from shapeseek.shapes.vectors import (
     ROW_BYTES,
     ROW_WORDS,
@@ -39,12 +39,15 @@ from shapeseek.shapes.vectors import (
 HALF = SAMPLES // 2
 # A table for a looser threshold still passes every match. Refilling it costs about this many needless tests.
 REFILL_AFTER = 600
-# Cells lie scattered in memory, so each row is asked for this many rows early.
-ROWS_AHEAD = 24
+# Rows lie scattered in memory, so each is asked for a block before it is read.
+BLOCK = 64
+# A row that passes a poll in vain costs about this many tests.
+POLL_TESTS = 10
+POLL_SIZE = SAMPLES // POLL_STRIDE
 
 _majority = vote(1, HALF + 1)
 # Signatures are smooth, so a poll of every fourth sample passes 998 in 1,000 hits, and few other outlines.
-_poll = vote(4, 15)
+_poll = vote(POLL_STRIDE, 15)
 
 
 @kernel
@@ -61,13 +64,13 @@ def scan_median(
     ceiling: int,
     most_dissimilar: int,
     last_pose: int,
-    hasty: bool,
+    polls: Bytes,
 ) -> Integers:
     """The k best images among `rows`, unsorted, as leaders.
 
     `query` is laid out by `both_ways`. Matches whose key is above `ceiling`, or whose distance plus
     residual is above `most_dissimilar`, are left out, and so are alignments that `last_pose` forbids.
-    A `hasty` scan takes a third of the time, and may miss a match whose agreement is patchy.
+    Unless `polls` is empty, rows that fail theirs are left out too, which saves two thirds of the time.
     """
     heap, places = new_leaders(k, image_count)
     table = np.empty((STEPS, TABLE_WIDTH), np.uint8)
@@ -78,53 +81,75 @@ def scan_median(
     worst = ceiling
     threshold = min((worst >> DISTANCE_BIT) // SAMPLES, STEPS // 2)
     table_threshold, needless = STEPS, REFILL_AFTER
-    for number, row in enumerate(rows):
-        ahead = rows[min(number + ROWS_AHEAD, len(rows) - 1)] * SAMPLES
-        prefetch(signatures, ahead)
-        prefetch(signatures, ahead + SAMPLES // 2)
+    block = np.empty(BLOCK, np.int32)
+    end = 0
+    while end < len(rows):
+        # The first blocks are short, since the threshold then falls fast.
+        first, end = end, min(end + min(end // 2 + 1, BLOCK), len(rows))
         if needless >= REFILL_AFTER and threshold < table_threshold:
             for value in range(STEPS):
                 fill_table_line(table, value, query, threshold)
             table_threshold, needless = threshold, 0
-        at = row * SAMPLES
-        if hasty:
-            polled = _poll(table, signatures, at)
+        count = _gather(rows, first, end, table, polls, signatures, block)
+        needless += POLL_TESTS * count if len(polls) and threshold < table_threshold else 0
+        for row in block[:count]:
+            at = row * SAMPLES
+            # Round outlines tie at distance 0, by the thousand. This bound on the residual spares most.
+            most_residual = worst >> RESIDUAL_BIT & MAX_UNITS if threshold == 0 else MAX_UNITS
+            if threshold == 0 and abs(query_size - total_difference(signatures, at, flat, 0)) > most_residual:
+                continue
+            passed = _majority(table, signatures, at)
+            if passed[0] | passed[1] | passed[2] | passed[3] == 0:
+                continue
+            key, distance = ceiling + 1, threshold
+            for word_number in range(ROW_WORDS):
+                word = passed[word_number] & distinct[word_number]
+                while word:
+                    byte, bit = divmod(lowest_bit(word), 8)
+                    word &= word - 1
+                    needless += threshold < table_threshold
+                    alignment = bit * ROW_BYTES + word_number * 8 + byte
+                    if not (
+                        turns_freely
+                        or is_allowed(pose_of(alignment, query_angle, angles[row], period), last_pose)
+                    ):
+                        continue
+                    start = alignment + alignment // SAMPLES * SAMPLES
+                    residual = total_difference(query, start, signatures, at)
+                    if (
+                        residual > most_residual
+                        or count_within(query, start, signatures, at, distance) <= HALF
+                    ):
+                        continue
+                    while distance > 0 and count_within(query, start, signatures, at, distance - 1) > HALF:
+                        distance -= 1
+                    pose = pose_of(alignment, query_angle, angles[row], period)
+                    key = min(key, order_key(distance * SAMPLES, residual, pose))
+            if key <= worst and dissimilarity(key) <= most_dissimilar:
+                offer(heap, places, key, images[row], outlines[row], row)
+                worst = worst_key(heap, ceiling)
+                threshold = min((worst >> DISTANCE_BIT) // SAMPLES, threshold)
+    return heap[1 : heap[0, 0] + 1]
+
+
+@helper
+def _gather(
+    rows: Indices, first: int, end: int, table: Bytes, polls: Bytes, signatures: Bytes, block: Indices
+) -> int:
+    """Write a block's rows that pass their poll to `block`, start loading them, and say how many they are."""
+    count = 0
+    for number in range(first, end):
+        row = rows[number]
+        if len(polls):
+            prefetch(polls, rows[min(number + BLOCK, len(rows) - 1)] * POLL_SIZE)
+            polled = _poll(table, polls, row * POLL_SIZE)
             if polled[0] | polled[1] | polled[2] | polled[3] == 0:
                 continue
-            needless += threshold < table_threshold
-        # Round outlines tie at distance 0, by the thousand. This bound on the residual spares most of them.
-        most_residual = worst >> RESIDUAL_BIT & MAX_UNITS if threshold == 0 else MAX_UNITS
-        if threshold == 0 and abs(query_size - total_difference(signatures, at, flat, 0)) > most_residual:
-            continue
-        passed = _majority(table, signatures, at)
-        if passed[0] | passed[1] | passed[2] | passed[3] == 0:
-            continue
-        key, distance = ceiling + 1, threshold
-        for word_number in range(ROW_WORDS):
-            word = passed[word_number] & distinct[word_number]
-            while word:
-                byte, bit = divmod(lowest_bit(word), 8)
-                word &= word - 1
-                needless += threshold < table_threshold
-                alignment = bit * ROW_BYTES + word_number * 8 + byte
-                if not (
-                    turns_freely
-                    or is_allowed(pose_of(alignment, query_angle, angles[row], period), last_pose)
-                ):
-                    continue
-                start = alignment + alignment // SAMPLES * SAMPLES
-                residual = total_difference(query, start, signatures, at)
-                if residual > most_residual or count_within(query, start, signatures, at, distance) <= HALF:
-                    continue
-                while distance > 0 and count_within(query, start, signatures, at, distance - 1) > HALF:
-                    distance -= 1
-                pose = pose_of(alignment, query_angle, angles[row], period)
-                key = min(key, order_key(distance * SAMPLES, residual, pose))
-        if key <= worst and dissimilarity(key) <= most_dissimilar:
-            offer(heap, places, key, images[row], outlines[row], row)
-            worst = worst_key(heap, ceiling)
-            threshold = min((worst >> DISTANCE_BIT) // SAMPLES, threshold)
-    return heap[1 : heap[0, 0] + 1]
+        prefetch(signatures, row * SAMPLES)
+        prefetch(signatures, row * SAMPLES + SAMPLES // 2)
+        block[count] = row
+        count += 1
+    return count
 
 
 @helper

@@ -116,7 +116,7 @@ def fill_table_line(_: Any, table: Any, value: Any, query: Any, threshold: Any) 
 
 
 def vote(stride: int, needed: int) -> Any:
-    """An intrinsic for the alignments at which `needed` of every `stride`th sample agree with the query.
+    """An intrinsic for the alignments at which `needed` samples, kept `stride` apart, agree with the query.
 
     Sample i selects ROW_BYTES bytes of its value's line from byte i on: one bit for each alignment. The
     rows are summed in bit-sliced counters, all alignments at once. In the words returned, bit b of byte j
@@ -131,7 +131,7 @@ def vote(stride: int, needed: int) -> Any:
         samples = builder.gep(first_byte(context, builder, signature.args[1], arguments[1]), [arguments[2]])
         digits: list[list[Any]] = [*([_ROW([-bit] * ROW_WORDS)] for bit in start), []]
         for i in range(0, SAMPLES, stride):
-            value = builder.zext(load(builder, samples, WORD(i), BYTE), WORD)
+            value = builder.zext(load(builder, samples, WORD(i // stride), BYTE), WORD)
             offset = builder.add(builder.mul(value, WORD(TABLE_WIDTH)), WORD(i))
             digits[0].append(load(builder, lines, offset, _ROW))
             weight = 0
@@ -153,10 +153,11 @@ def vote(stride: int, needed: int) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, at: Any) -> Any:
-    """Start loading the cache line of a byte that will soon be read."""
+    """Start loading the cache line of an element that will soon be read."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        byte = builder.gep(first_byte(context, builder, signature.args[0], arguments[0]), [arguments[1]])
+        element = builder.gep(first_byte(context, builder, signature.args[0], arguments[0]), [arguments[1]])
+        byte = builder.bitcast(element, BYTE.as_pointer())
         call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, INT(0), INT(3), INT(1))
         return context.get_dummy_value()
 

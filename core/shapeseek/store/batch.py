@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shapeseek.shapes.arrays import Bytes, Flags, Floats, Indices, Integers, SignedBytes, Vectors
+from shapeseek.shapes.units import POLL_STRIDE
 from shapeseek.store.terms import TermIndex
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
 
 InvertedLists = tuple[Indices, Indices]
-"""Cell c has rows[starts[c] : starts[c + 1]]."""
+"""Cell c has rows[starts[c] : starts[c + 1]]. With no `rows`, the batch is in that order."""
 
 _BY_OUTLINE = (
     "signatures",
@@ -40,6 +41,10 @@ class RowKind(IntEnum):
 
 def _no_rows() -> Indices:
     return np.empty(0, np.int32)
+
+
+_IN_ORDER = _no_rows()
+_IN_ORDER.flags.writeable = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +83,11 @@ class Batch:
 
     # Each channel's inverted lists. Empty without a quantiser.
     wavelet_starts: Indices = field(default_factory=_no_rows)
-    wavelet_rows: Indices = field(default_factory=_no_rows)
     eoac_starts: Indices = field(default_factory=_no_rows)
     eoac_rows: Indices = field(default_factory=_no_rows)
     page_starts: Indices = field(default_factory=_no_rows)
-    page_rows: Indices = field(default_factory=_no_rows)
+    polls: Bytes = field(default_factory=lambda: np.empty((0, 0), np.uint8))
+    """Part of each signature, apart, so that a search of the cells reads a quarter of the memory."""
 
     # The outlines as `Figures`, with each figure's image and each of its rows' digests.
     figure_starts: Indices = field(default_factory=_no_rows)
@@ -111,8 +116,8 @@ class Batch:
 
     def channels(self, kind: RowKind) -> list[InvertedLists]:
         """Empty where the rows are in no cells."""
-        outline_lists = [(self.wavelet_starts, self.wavelet_rows), (self.eoac_starts, self.eoac_rows)]
-        lists = outline_lists if kind is RowKind.OUTLINE else [(self.page_starts, self.page_rows)]
+        outline_lists = [(self.wavelet_starts, _IN_ORDER), (self.eoac_starts, self.eoac_rows)]
+        lists = outline_lists if kind is RowKind.OUTLINE else [(self.page_starts, _IN_ORDER)]
         return lists if len(lists[0][0]) else []
 
     @cached_property
@@ -164,18 +169,17 @@ class Batch:
             order = np.argsort(wavelet_cells, kind="stable")
             changes |= {name: getattr(self, name)[order] for name in _BY_OUTLINE}
             changes["figure_rows"] = np.argsort(order).astype(np.int32)[self.figure_rows]
-            changes |= _lists("wavelet", wavelet_cells[order], len(quantiser.wavelet_centroids))
-            changes |= _lists("eoac", eoac_cells[order], len(quantiser.eoac_centroids))
+            changes["polls"] = np.ascontiguousarray(changes["signatures"][:, ::POLL_STRIDE])
+            changes["wavelet_starts"] = _starts(wavelet_cells, len(quantiser.wavelet_centroids))
+            changes["eoac_starts"] = _starts(eoac_cells, len(quantiser.eoac_centroids))
+            changes["eoac_rows"] = np.argsort(eoac_cells[order], kind="stable").astype(np.int32)
         if len(quantiser.page_centroids):
             page_cells = quantiser.assign_pages(self.page_eoacs)
             order = np.argsort(page_cells, kind="stable")
             changes |= {name: getattr(self, name)[order] for name in _BY_PAGE}
-            changes |= _lists("page", page_cells[order], len(quantiser.page_centroids))
+            changes["page_starts"] = _starts(page_cells, len(quantiser.page_centroids))
         return replace(self, **changes)
 
 
-def _lists(channel: str, cells: Integers, count: int) -> dict[str, Indices]:
-    return {
-        f"{channel}_starts": np.append(0, np.bincount(cells, minlength=count).cumsum()).astype(np.int32),
-        f"{channel}_rows": np.argsort(cells, kind="stable").astype(np.int32),
-    }
+def _starts(cells: Integers, count: int) -> Indices:
+    return np.append(0, np.bincount(cells, minlength=count).cumsum()).astype(np.int32)

@@ -1,8 +1,9 @@
 """What the catalog remembers of a folder's files, so that a rescan reads only those that changed."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection, Row, Table, bindparam, delete, func, insert, select, update
@@ -26,20 +27,20 @@ class Rejection:
 
 def _within(
     connection: Connection, table: Table, source: int, scopes: Collection[str], *columns: str
-) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
+) -> Iterator[Iterable[Row[*tuple[Any, ...]]]]:
     """For each scope, an id of a file or a folder, the rows that have that id or lie below it."""
     ranged = select(*table.c["id", *columns]).where(
         table.c.source == source, table.c.id >= bindparam("low"), table.c.id < bindparam("high")
     )
     for scope in scopes:
         for low, high in ((scope, scope + "\x01"), (scope + "/", scope + "0")):  # "0" follows "/".
-            yield connection.execute(ranged, {"low": low, "high": high}).all()
+            yield connection.execute(ranged, {"low": low, "high": high}).yield_per(256)
 
 
 def indexed_stamps(connection: Connection, source: int, scopes: Collection[str]) -> dict[str, str | None]:
     """Each image's file stamp; None where its file must be described again."""
-    found = _within(connection, images, source, scopes, "file_stamp")
-    return {image_id: stamp for rows in found for image_id, stamp in rows}
+    rows: Any = chain.from_iterable(_within(connection, images, source, scopes, "file_stamp"))
+    return dict(rows)
 
 
 def listed_rows(connection: Connection, source: int) -> dict[str, str]:

@@ -17,7 +17,7 @@ def digest_of(content: bytes, read_as: ReadAs) -> bytes:
 
 def printable(name: str) -> str:
     """A file name as text; bytes that are not UTF-8 become escapes."""
-    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def file_of(folder: Path, image_id: str) -> Path:

@@ -77,6 +77,9 @@ class FolderSync:
         listing = walk(self.source, scopes, self._attend)
         self._rejected, self.unsettled = [], set()
         self.summary.skipped += listing.others
+        if stamps == listing.stamps:  # As is usual, and this is the quickest way to tell.
+            self.summary.unchanged += len(stamps)
+            stamps, listing.stamps = {}, {}
         missing = self._missing(stamps, listing)
         changed = self._changed(stamps, rejected, listing)
         changed, gone = self._follow_renames(changed, missing, stamps)

@@ -57,7 +57,7 @@ def walk(source: Source, scopes: Iterable[PurePath], goes_on: Callable[[Listing]
         for entry in entries:
             if (name := entry.name).startswith("."):
                 continue
-            entry_id = f"{prefix}/{printable(name)}"
+            entry_id = f"{prefix}/{name if name.isascii() else printable(name)}"
             try:
                 status = entry.stat()
             except FileNotFoundError as error:

@@ -12,6 +12,7 @@ from shapeseek.shapes.arrays import Bytes, Indices, Integers
 from shapeseek.shapes.description import Outline
 from shapeseek.shapes.edge_matching import EdgeMatcher, scan_edges
 from shapeseek.shapes.matching import (
+    NO_POLLS,
     Columns,
     Match,
     Matcher,
@@ -27,7 +28,7 @@ from shapeseek.store.parts import Part
 if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
 
-# Times the prefilter's usual candidates. The median affords more, since its hasty scan is so quick.
+# Times the prefilter's usual candidates. The median affords more, since a poll dismisses most.
 BREADTHS = {Ranking.MEDIAN: 3, Ranking.EUCLIDEAN: 2.5, Ranking.ELASTIC: 2, Ranking.CONTEXT: 2}
 # Hits that score this much are copies of the query, and lead whatever its other reading or context says.
 COPY_SCORE = 0.85
@@ -126,7 +127,11 @@ class ObjectMode:
             else (batch.images, len(batch.keys))
         )
         return self._matcher.best(
-            Columns(batch.signatures, batch.angles, owners, batch.outlines, total), rows, k, ceiling, hasty
+            Columns(batch.signatures, batch.angles, owners, batch.outlines, total),
+            rows,
+            k,
+            ceiling,
+            batch.polls if hasty else NO_POLLS,
         )
 
     def image_id(self, part: Part, row: int) -> str:

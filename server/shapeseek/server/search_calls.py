@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from shapeseek.errors import ShapeseekError
 from shapeseek.errors.cancellation import checkpoint
 from shapeseek.images.figure import figure_of_image, warm_up
-from shapeseek.server import pipeline, replies, requests
+from shapeseek.server import replies, requests
 from shapeseek.server.faults import faults_as_internal
-from shapeseek.server.figure_search import search_figure
-from shapeseek.server.modes import EdgesMode, ObjectMode, Options
 from shapeseek.server.plans import plan
 from shapeseek.server.queries import shape_of
+from shapeseek.server.rehearsal import rehearse
 from shapeseek.shapes.matching import Ranking, aligned_signature, compare
 from shapeseek.store.batch import RowKind
 from shapeseek.store.catalog import Catalog
@@ -30,16 +29,11 @@ class SearchCalls:
     def warm_up(self) -> None:
         """Load the kernels, the fonts and every collection, so that the first query waits for none."""
         figure_of_image(b'<svg viewBox="0 0 9 9"><path d="M1 1H8V8Z"/></svg>')
-        outlines, options = self._sample.outlines, Options()
-        for ranking in Ranking:
-            compare(outlines[0], outlines[0], ranking)
         with self._catalog().reading() as connection:
             collections = all_collections(connection)
         for collection in collections:
-            snapshot = self._snapshots().current(collection.name)
-            for mode in (ObjectMode(outlines[0], options), EdgesMode(self._sample.eoacs[0], options)):
-                pipeline.search(snapshot, mode, options)
-            search_figure(snapshot, outlines, options)
+            self._snapshots().current(collection.name)
+        rehearse(self._sample)
 
     def search(self, request: api.SearchRequest) -> api.SearchResponse:
         started = time.perf_counter()
