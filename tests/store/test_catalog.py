@@ -4,15 +4,40 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import MetaData, create_engine, inspect
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.store import schema
 from shapeseek.store.catalog import CATALOG_FILE, Catalog, advance_generation, generation
+from shapeseek.store.migrations import migrate
 
 
-def test_the_migrations_lead_to_the_schema(catalog):
-    with catalog.reading() as connection:
-        context = MigrationContext.configure(connection)
+def _layout_and_rows(connection):
+    found = MetaData()
+    found.reflect(connection)
+    return {
+        name: (
+            {
+                (one.name, str(one.type), one.nullable, one.server_default and str(one.server_default.arg))
+                for one in table.columns
+            },
+            [one.name for one in table.primary_key],
+            {(key.parent.name, key.target_fullname, key.ondelete) for key in table.foreign_keys},
+            {(index.name, *index.columns.keys()) for index in table.indexes},
+            inspect(connection).get_unique_constraints(name),
+            "AUTOINCREMENT"
+            in connection.exec_driver_sql("SELECT sql FROM sqlite_master WHERE name = ?", (name,)).scalar(),
+            [row._asdict() for row in connection.execute(table.select())],
+        )
+        for name, table in found.tables.items()
+    }
+
+
+def test_a_new_catalog_is_what_the_migrations_lead_to(catalog):
+    with create_engine("sqlite://").begin() as migrated, catalog.reading() as created:
+        migrate(migrated)
+        assert _layout_and_rows(created) == _layout_and_rows(migrated)
+        context = MigrationContext.configure(migrated)
         assert compare_metadata(context, schema.tables) == []
         assert context.get_current_revision() == str(schema.FORMAT_VERSION)
 

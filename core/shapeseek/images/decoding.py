@@ -1,12 +1,12 @@
 """Bytes to pixels: upright, 8 bits deep and of a size that is quick to work on."""
 
-import io
 import math
 from collections.abc import Iterator
+from typing import cast
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageOps
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.limits import MAX_IMAGE_BYTES, MAX_PIXELS, refuse_above
@@ -45,12 +45,15 @@ def decode(data: bytes, read_as: ReadAs = ReadAs.AUTO) -> Iterator[Picture]:
 
 def _decode_svg(data: bytes) -> Picture:
     png, width, height = render_svg(data)
-    drawn = Image.open(io.BytesIO(png), formats=["PNG"])
-    colours = drawn.getcolors(1)
-    if colours and colours[0][1] != (255, 255, 255, 255):
+    drawn = cast(Bytes, cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED))
+    blue, green, red, alpha = planes = cast(list[Bytes], cv2.split(drawn))
+    if all(plane.min() == plane.max() for plane in reversed(planes)) and drawn[0, 0].min() < 255:
         # A drawing that paints its whole page one colour is a rectangle, where a scan would be blank.
-        ImageDraw.Draw(drawn).rectangle((0, 0, drawn.width - 1, drawn.height - 1), outline=(0, 0, 0, 0))
-    return Picture(*_planes(drawn), width or drawn.width, height or drawn.height)
+        alpha[[0, -1]] = alpha[:, [0, -1]] = 0
+    # Most icons have no colour, and one plane is a third of the work.
+    is_grey = np.array_equal(red, green) and np.array_equal(red, blue)
+    pixels = red if is_grey else cast(Bytes, cv2.merge([red, green, blue]))
+    return Picture(pixels, alpha, width or drawn.shape[1], height or drawn.shape[0])
 
 
 def _decode_page(image: Image.Image, read_as: ReadAs) -> Picture:

@@ -10,7 +10,7 @@ from shapeseek.images.boundaries import Boundary, trace
 from shapeseek.images.line_ends import ends_of_ink, ends_of_stroke, gaps
 from shapeseek.images.picture import square
 from shapeseek.shapes.arrays import Bytes, Floats, Indices, Points
-from shapeseek.shapes.chambers import enclosed
+from shapeseek.shapes.chambers import enclosed, flooding_order
 from shapeseek.shapes.curves import measure
 
 # A line's width as a share of the drawing's extent. Up to the first it is a pen's, and only stands for
@@ -40,7 +40,7 @@ def with_drawing_read(boundaries: list[Boundary]) -> list[Boundary]:
     if width is None:
         return boundaries
     cloud = np.concatenate([curve.points for curve in boundaries])
-    extent = max(np.ptp(cloud[:, 0]), np.ptp(cloud[:, 1]))
+    extent = _bounds(cloud)[1].max()
     if width > WIDEST_LINE * extent:
         return boundaries
     is_pen = width <= PEN_WIDTH * extent
@@ -59,12 +59,19 @@ def with_drawing_read(boundaries: list[Boundary]) -> list[Boundary]:
     if (
         shape is None
         or shape.area < LEAST_FILL * hull
-        or np.ptp(shape.points, axis=0).max() < LEAST_SPAN * extent
+        or _bounds(shape.points)[1].max() < LEAST_SPAN * extent
     ):
         return boundaries
     if is_pen:
         return [shape, *(boundary for boundary in boundaries if not page.runs_along(boundary, shape, width))]
     return [boundaries[0], shape, *boundaries[1:]] if shape.area > 1.2 * boundaries[0].area else boundaries
+
+
+def _bounds(points: Points) -> tuple[Floats, Floats]:
+    """The top left corner and the size. NumPy reduces rows many times as fast as columns."""
+    axes = points.T.copy()
+    corner = axes.min(axis=1)
+    return corner, axes.max(axis=1) - corner
 
 
 def _line_width(boundaries: list[Boundary]) -> float | None:
@@ -86,7 +93,7 @@ def _line_width(boundaries: list[Boundary]) -> float | None:
 def shape_of_strokes(strokes: Sequence[Points]) -> Boundary | None:
     """What pen strokes enclose, in any order and direction, and whether or not they meet or overshoot."""
     page = _Page(cloud := np.concatenate(strokes))
-    extent = np.ptp(cloud, axis=0).max()
+    extent = _bounds(cloud)[1].max()
     ends = [end for stroke in strokes for end in ends_of_stroke(stroke, PEN_WIDTH * extent)]
     page.draw([*strokes, *gaps(ends, WIDEST_GAP * extent)])
     return page.enclosed_shape(WIDEST_STROKE_GAP)
@@ -98,9 +105,10 @@ class _Page:
     _MARGIN = 4
 
     def __init__(self, cloud: Points) -> None:
-        self._zoom = np.ptp(cloud, axis=0).max() / PAGE_SIDE
-        self._origin: Floats = cloud.min(axis=0) / self._zoom - self._MARGIN
-        columns, rows = np.ceil(np.ptp(cloud, axis=0) / self._zoom).astype(int) + 2 * self._MARGIN
+        corner, size = _bounds(cloud)
+        self._zoom = size.max() / PAGE_SIDE
+        self._origin: Floats = corner / self._zoom - self._MARGIN
+        columns, rows = np.ceil(size / self._zoom).astype(int) + 2 * self._MARGIN
         self.ink: Bytes = np.zeros((rows, columns), np.uint8)
 
     def place(self, points: Points) -> Indices:
@@ -117,11 +125,12 @@ class _Page:
     def enclosed_shape(self, widest_gap: float) -> Boundary | None:
         outward, inward = (cv2.distanceTransform(plane, cv2.DIST_L2, 5) for plane in (1 - self.ink, self.ink))
         clearance = np.asarray(outward - inward, np.float32)
-        order = np.argsort((clearance * -16).astype(np.int16).ravel(), kind="stable")
+        order = flooding_order(clearance)
+        reach = square(2 * int(inward.max()) + 3)
         # A neck between two legs looks like a gap, so none is closed unless part of the line is left over.
         for widest in (0, widest_gap / 4, widest_gap):
             inside = enclosed(clearance, order, widest * PAGE_SIDE / 2)
-            near = cv2.dilate(inside.view(np.uint8), square(2 * int(inward.max()) + 3))
+            near = cv2.dilate(inside.view(np.uint8), reach)
             if cv2.mean(near, self.ink)[0] >= LINE_ACCOUNTED_FOR:
                 break
         shaded = cv2.GaussianBlur(inside.view(np.uint8) * np.uint8(255), (3, 3), 0)

@@ -9,7 +9,8 @@ import numpy as np
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.images.picture import sides, square
-from shapeseek.shapes.arrays import Bytes, Flags, Floats
+from shapeseek.shapes.arrays import Bytes, Flags
+from shapeseek.shapes.tones import tone_counts, two_tones
 
 # Grey levels. Less than this between the two tones, with anything in between, is noise on a blank page.
 FAINTEST_CONTRAST = 12
@@ -110,18 +111,10 @@ def _looks_like_ground(frame: list[Flags]) -> float:
 
 def _split(grey: Bytes) -> Ink:
     """Part two tones by Otsu's method, and put the edge halfway between them."""
-    counts = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel().astype(np.float64)
+    counts = tone_counts(grey)
     tones = np.count_nonzero(counts)
     if tones > 1:
-        below, moment = np.cumsum(counts), np.cumsum(counts * np.arange(256))
-        spread = (moment[-1] * below - moment * below[-1]) ** 2 / np.maximum(below * (below[-1] - below), 1)
-        cut = int(spread.argmax()) + 1
-        low, high = _median(counts[:cut]), cut + _median(counts[cut:])
+        low, high = two_tones(counts)
         if tones == 2 or high - low >= FAINTEST_CONTRAST:
             return Ink(grey, (low + high) // 2 + 0.5, low, high)
     raise blank("all one colour")
-
-
-def _median(counts: Floats) -> int:
-    running = np.cumsum(counts)
-    return int(np.searchsorted(running, running[-1] / 2))

@@ -29,9 +29,10 @@ class Picture:
         """The pixels, laid on whichever of black and white they stand out from; on white, as a negative."""
         if self.alpha is None:
             return self.pixels
-        pixels = in_colour(self.pixels)
-        is_dark = sum(cv2.mean(pixels, self.alpha)) < 3 * 128
-        return cast(Bytes, cv2.multiply(~pixels if is_dark else pixels, in_colour(self.alpha), scale=1 / 255))
+        is_grey = self.pixels.ndim == 2
+        is_dark = sum(cv2.mean(self.pixels, self.alpha)) < (1 if is_grey else 3) * 128
+        alpha = self.alpha if is_grey else in_colour(self.alpha)
+        return cast(Bytes, cv2.multiply(~self.pixels if is_dark else self.pixels, alpha, scale=1 / 255))
 
     def zoom(self, plane: NDArray[Any]) -> Floats:
         """What takes x and y from the pixels of a plane that covers the picture to the picture's own."""

@@ -15,36 +15,50 @@ def trace_boundaries(ink: Bytes, level: float) -> tuple[Points, Integers, Intege
     among them (with a last entry for the end), the boundary that encloses each (-1 for none), and each
     one's area, negative for a hole. A boundary comes after the one that encloses it.
     """
-    height, width = ink.shape
-    cut = np.uint8(level)
-    crossings = 0
-    for y in range(1, height):
-        for x in range(1, width):
-            here = ink[y, x] > cut
-            crossings += (here != (ink[y, x - 1] > cut)) + (here != (ink[y - 1, x] > cut))
-
+    width = ink.shape[1]
+    gaps, crossings = _crossed_gaps(ink.ravel(), width, np.uint8(level))
     points = np.empty((crossings, 2))
     most = crossings // 4
     starts = np.zeros(most + 1, np.int64)
     parents = np.empty(most, np.int64)
     areas = np.empty(most)
-    # For the gap left of each pixel, one more than the boundary that passes through it.
-    owners = np.zeros((height, width), np.int32)
-    count = 0
-    for y in range(1, height - 1):
-        enclosing = -1
-        for x in range(1, width):
-            if (ink[y, x] > cut) == (ink[y, x - 1] > cut):
-                continue
-            if owners[y, x] == 0:
-                end = _follow(ink, level, x, y, points, starts[count], owners, count + 1)
-                areas[count] = _enclosed_area(points, starts[count], end)
-                parents[count] = enclosing
-                count += 1
-                starts[count] = end
-            crossed = owners[y, x] - 1
-            enclosing = parents[crossed] if crossed == enclosing else crossed
+    # For the gap left of each pixel that has a boundary there, one more than that boundary.
+    owners = np.empty(ink.size, np.int32)
+    for gap in gaps:
+        owners[gap] = 0
+    count, enclosing = 0, -1
+    for gap in gaps:
+        if owners[gap] == 0:
+            end = _follow(ink, level, gap % width, gap // width, points, starts[count], owners, count + 1)
+            areas[count] = _enclosed_area(points, starts[count], end)
+            parents[count] = enclosing
+            count += 1
+            starts[count] = end
+        crossed = owners[gap] - 1
+        enclosing = parents[crossed] if crossed == enclosing else crossed
     return points, starts[: count + 1], parents[:count], areas[:count]
+
+
+@helper
+def _crossed_gaps(ink: Bytes, width: int, cut: np.uint8) -> tuple[Integers, int]:
+    """The flat indices of pixels with a boundary on their left, and how many points all boundaries have."""
+    here, left = ink[width:], ink[width - 1 :]
+    words = np.zeros(len(here) // 8 + 1, np.uint64)
+    changes = words.view(np.uint8)
+    sideways = upward = np.int32(0)
+    for i in range(len(here)):
+        change = (here[i] > cut) != (left[i] > cut)
+        changes[i] = change
+        sideways = np.int32(sideways + change)
+        upward = np.int32(upward + ((here[i] > cut) != (ink[i] > cut)))
+    # Boundaries are rare, so eight pixels are passed over at a time.
+    gaps, count = np.empty(sideways + 1, np.int64), 0
+    for word in range(len(words)):
+        if words[word]:
+            for i in range(8 * word, 8 * word + 8):
+                gaps[count] = width + i
+                count += changes[i]
+    return gaps[:count], int(sideways + upward)
 
 
 @helper
@@ -64,7 +78,7 @@ def _follow(
         points[end, 1] = y - 0.5 + reach * out_y
         end += 1
         if out_y == 0:
-            owners[y, x + max(out_x, 0)] = owner
+            owners[y * ink.shape[1] + x + max(out_x, 0)] = owner
         ahead_x, ahead_y = -out_y, out_x
         if ink[y + ahead_y + out_y, x + ahead_x + out_x] > level:
             x, y, out_x, out_y = x + ahead_x + out_x, y + ahead_y + out_y, -ahead_x, -ahead_y

@@ -14,6 +14,7 @@ from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.cancellation import checkpoint
 from shapeseek.store import schema
 from shapeseek.store.lock import in_turn
+from shapeseek.store.migrations import create_newest, migrate
 
 CATALOG_FILE = "catalog.sqlite"
 BUSY_SECONDS = 60
@@ -123,8 +124,6 @@ class Catalog:
         return version
 
     def _upgrade(self) -> None:
-        from shapeseek.store.migrations import migrate  # Alembic is slow to import and seldom needed.
-
         # Switching to WAL does not wait for other connections, so processes take turns.
         with in_turn(self.folder / "upgrade.lock"):
             self.segment_folder.mkdir(exist_ok=True)
@@ -132,8 +131,10 @@ class Catalog:
                 connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             with self.writing() as connection:
-                migrate(connection)
-                connection.execute(update(schema.store).values(format_version=schema.FORMAT_VERSION))
+                if inspect(connection).has_table(schema.store.name):
+                    migrate(connection)
+                else:
+                    create_newest(connection)
 
     @contextmanager
     def explained(self) -> Iterator[None]:

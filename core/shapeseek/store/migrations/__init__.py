@@ -2,13 +2,35 @@
 
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from sqlalchemy import Connection
+from sqlalchemy import Column, Connection, MetaData, PrimaryKeyConstraint, String, Table, insert, update
+
+from shapeseek.store import schema
+
+# Where Alembic notes the revision, and so where a later release's migrations start.
+_revisions = Table(
+    "alembic_version",
+    MetaData(),
+    Column("version_num", String(32)),
+    PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
+
+
+def create_newest(connection: Connection) -> None:
+    """Give an empty catalog what all the migrations would, without them."""
+    for tables in (schema.tables, _revisions.metadata):
+        tables.create_all(connection, checkfirst=False)
+    connection.execute(insert(_revisions).values(version_num=str(schema.FORMAT_VERSION)))
+    connection.execute(
+        insert(schema.store).values(format_version=schema.FORMAT_VERSION, generation=0, last_image_key=0)
+    )
 
 
 def migrate(connection: Connection) -> None:
     """Bring the catalog to the newest format, inside the caller's transaction."""
+    from alembic import command  # Slow to import and seldom needed.
+    from alembic.config import Config
+
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(config, "head")
+    connection.execute(update(schema.store).values(format_version=schema.FORMAT_VERSION))
