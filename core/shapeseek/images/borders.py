@@ -45,11 +45,13 @@ def inside_border(pixels: Bytes) -> tuple[slice, slice]:
 def _border_of(strip: Bytes, thickest: int) -> tuple[int, int] | None:
     """How deep the border reaches into a side, whose lines are the strip's rows, and its strongest line."""
     depth, length = strip.shape[:2]
-    probes = strip[:, np.linspace(depth, length - depth - 1, PROBES).astype(int)].astype(np.int16)
+    probes = strip[:, depth + np.arange(PROBES) * (length - 2 * depth - 1) // (PROBES - 1)].astype(np.int16)
+    # Lines where the colour turns for many of the probes, with only plain lines before them.
+    turning = (np.abs(probes[1:] - probes[:-1]).max(axis=2) > TOLERANCE).sum(axis=1) > PROBES // 4
+    if not turning.any():
+        return None
     colours = np.sort(probes, axis=1)[:, PROBES // 2]
     plain = (np.abs(probes - colours[:, None]).max(axis=2) > TOLERANCE).mean(axis=1) <= SPOILT_SHARE
-    # Lines where the colour turns for many of the probes, with only plain lines before them.
-    turning = (np.abs(np.diff(probes, axis=0)).max(axis=2) > TOLERANCE).sum(axis=1) > PROBES // 4
     turns = (np.flatnonzero(turning[: np.append(plain, False).argmin()]) + 1).tolist()
     if not turns:
         return None

@@ -7,13 +7,12 @@ import cv2
 import numpy as np
 
 from shapeseek.errors.limits import MAX_OUTLINES, refuse_above
+from shapeseek.images.picture import SMALLEST_AREA
 from shapeseek.shapes.arrays import Bytes, Flags, Floats, Points
 from shapeseek.shapes.tracing import trace_boundaries
 
 Pair = tuple[float, float] | Floats
 
-# In pixels. A smaller outline shows the pixel grid, not a shape, and is kept only if it is the largest.
-SMALLEST_AREA = 16
 # An object below this share of the largest is a speck; a hole below this share of its object, a flaw.
 SPECK_SHARE = 0.001
 FLAW_SHARE = 0.01
@@ -38,6 +37,7 @@ def trace(
     origin: Pair = (0, 0),
     zoom: Pair = (1, 1),
     label: int | None = None,
+    smallest_area: float = SMALLEST_AREA,
 ) -> list[Boundary]:
     """The edges of the objects and their holes, largest first. Points are moved to `origin`, then zoomed."""
     framed = cv2.copyMakeBorder(strength, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(ground,))
@@ -45,10 +45,10 @@ def trace(
     if not len(areas):
         return []
     sizes = np.abs(areas)
-    least = min(max(SPECK_SHARE * sizes.max(), SMALLEST_AREA), sizes.max())
+    least = min(max(SPECK_SHARE * sizes.max(), smallest_area), sizes.max())
     kept = np.flatnonzero(sizes >= np.maximum(np.where(areas < 0, FLAW_SHARE * sizes[parents], 0), least))
     refuse_above(len(kept), MAX_OUTLINES, "outlines in an image")
-    area_zoom = float(np.prod(zoom))
+    area_zoom = float(zoom[0] * zoom[1])
     found: dict[int, Boundary] = {}
     for i in kept[np.argsort(-sizes[kept], kind="stable")].tolist():
         if parents[i] < 0 or parents[i] in found:

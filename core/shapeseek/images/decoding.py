@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import cast
 
 import cv2
 import numpy as np
@@ -13,7 +12,7 @@ from shapeseek.errors.limits import MAX_IMAGE_BYTES, MAX_PIXELS, refuse_above
 from shapeseek.images.labels import labels_of, shown
 from shapeseek.images.picture import Picture
 from shapeseek.images.raster_files import explained, open_pages
-from shapeseek.images.svg import render_svg
+from shapeseek.images.svg import picture_of_svg
 from shapeseek.images.svg_checks import looks_like_svg
 from shapeseek.shapes.arrays import Bytes
 from shapeseek.shapes.description import ReadAs
@@ -32,7 +31,7 @@ def decode(data: bytes, read_as: ReadAs = ReadAs.AUTO) -> Iterator[Picture]:
         raise ShapeseekError(Reason.EMPTY_IMAGE, "The image is empty: it has 0 bytes.")
     refuse_above(len(data), MAX_IMAGE_BYTES, "bytes in an image")
     if looks_like_svg(data):
-        yield _decode_svg(data)
+        yield picture_of_svg(data)
         return
     with explained(data):
         image, frames = open_pages(data)
@@ -41,19 +40,6 @@ def decode(data: bytes, read_as: ReadAs = ReadAs.AUTO) -> Iterator[Picture]:
             image.seek(frame)
             picture = _decode_page(image, read_as)
         yield picture
-
-
-def _decode_svg(data: bytes) -> Picture:
-    png, width, height = render_svg(data)
-    drawn = cast(Bytes, cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED))
-    blue, green, red, alpha = planes = cast(list[Bytes], cv2.split(drawn))
-    if all(plane.min() == plane.max() for plane in reversed(planes)) and drawn[0, 0].min() < 255:
-        # A drawing that paints its whole page one colour is a rectangle, where a scan would be blank.
-        alpha[[0, -1]] = alpha[:, [0, -1]] = 0
-    # Most icons have no colour, and one plane is a third of the work.
-    is_grey = np.array_equal(red, green) and np.array_equal(red, blue)
-    pixels = red if is_grey else cast(Bytes, cv2.merge([red, green, blue]))
-    return Picture(pixels, alpha, width or drawn.shape[1], height or drawn.shape[0])
 
 
 def _decode_page(image: Image.Image, read_as: ReadAs) -> Picture:
@@ -82,6 +68,8 @@ def _planes(image: Image.Image) -> tuple[Bytes, Bytes | None]:
             band = image.crop((0, top * factor, image.width, min((top + BAND_ROWS) * factor, image.height)))
             small.paste(band.convert(mode).reduce(factor), (0, top))
         image = small
+    elif (image.mode, mode) == ("P", "L"):  # Pillow looks up a palette five times as slowly.
+        return np.asarray(cv2.LUT(np.asarray(image), _palette(image)[:, 0].copy()), np.uint8), None
     elif image.mode != mode:
         image = image.convert(mode)
     if mode == "F":
@@ -102,9 +90,14 @@ def _working_mode(image: Image.Image) -> str:
 def _uses_only_greys(image: Image.Image) -> bool:
     if image.mode != "P":
         return False
-    palette = np.array(image.getpalette(), np.uint8).reshape(-1, 3)
-    colourful = palette.min(axis=1) != palette.max(axis=1)
-    return not colourful.any() or not np.array(image.histogram())[: len(palette)][colourful].any()
+    palette = _palette(image)
+    colourful = (palette[:, 0] != palette[:, 1]) | (palette[:, 0] != palette[:, 2])
+    return not colourful.any() or not np.array(image.histogram())[colourful].any()
+
+
+def _palette(image: Image.Image) -> Bytes:
+    """(256, 3), with black for the entries that the file leaves out."""
+    return np.frombuffer(bytes(image.getpalette() or ()).ljust(256 * 3, b"\0"), np.uint8).reshape(256, 3)
 
 
 def _stretched(image: Image.Image) -> Bytes:

@@ -5,14 +5,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from shapeseek.images.boundaries import SMALLEST_AREA, Boundary, trace_mask
+from shapeseek.images.boundaries import Boundary, trace_mask
 from shapeseek.images.photos import closed_edges
-from shapeseek.images.picture import in_colour, reduced, square
+from shapeseek.images.picture import ONE_COLOUR, SMALLEST_AREA, in_colour, reduced, square
 from shapeseek.shapes.arrays import Bytes, Floats
 
 REGION_SIDE = 384
-# Grey levels of standard deviation below which the ink is all one colour.
-ONE_COLOUR = 3
 # A region is kept between these shares of its object. A larger one is the object again.
 SMALLEST_SHARE = 0.015
 LARGEST_SHARE = 0.85

@@ -12,10 +12,10 @@ from shapeseek.images.boundaries import Boundary, trace
 from shapeseek.images.drawings import with_drawing_read
 from shapeseek.images.grabcut import cut_out
 from shapeseek.images.ink import Ink, blank, despeckled, has_plain_ground, opaque_ink, two_tone_ink
-from shapeseek.images.inner_regions import ONE_COLOUR, inner_regions
+from shapeseek.images.inner_regions import inner_regions
 from shapeseek.images.labels import label_boundaries
 from shapeseek.images.photos import PHOTO_SIDE, photo_ink
-from shapeseek.images.picture import Box, Picture, reduced, sides
+from shapeseek.images.picture import ONE_COLOUR, Box, Picture, reduced, sides
 from shapeseek.shapes.arrays import Bytes, Floats
 
 # Square pixels. With nothing larger, a picture has only specks.
@@ -118,7 +118,9 @@ def _placement(picture: Picture, reading: _Reading) -> tuple[Floats, Floats]:
 def _traced(picture: Picture, reading: _Reading, ink: Ink) -> list[Boundary]:
     corner, size = _placement(picture, reading)
     zoom = size / ink.strength.shape[::-1]
-    boundaries = trace(ink.strength, ink.level, ink.ground, corner / zoom, zoom)
+    boundaries = trace(
+        ink.strength, ink.level, ink.ground, corner / zoom, zoom, smallest_area=picture.smallest_area
+    )
     if not boundaries or boundaries[0].area < SMALLEST_MAIN_AREA * zoom.prod():
         return []
     return _largest_first(

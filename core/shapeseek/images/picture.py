@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 
 from shapeseek.shapes.arrays import Bytes, Floats
 
+# In pixels. A smaller outline shows the pixel grid, not a shape, and is kept only if it is the largest.
+SMALLEST_AREA = 16
+# Grey levels of standard deviation below which the ink is all one colour.
+ONE_COLOUR = 3
+
 Box = tuple[float, float, float, float]
 """Left, top, width and height."""
 
@@ -24,6 +29,8 @@ class Picture:
     labels: NDArray[np.integer] | None = None
     """A label mask's values, at its own size. `pixels` then only shows them."""
     is_jpeg: bool = False
+    smallest_area: float = SMALLEST_AREA
+    """Less for a drawing that is known to have no noise."""
 
     def opaque(self) -> Bytes:
         """The pixels, laid on whichever of black and white they stand out from; on white, as a negative."""
