@@ -3,6 +3,7 @@ import io
 import cv2
 import numpy as np
 import pytest
+import resvg_py
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -12,7 +13,7 @@ from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.images.figure import figure_of_image, figure_of_polygon
 from shapeseek.shapes.matching import Ranking, compare
 from shapeseek.shapes.tracing import trace_boundaries
-from tests.drawing import FLAG, SQUARE, blob, coverage, disc, encoded, fitted, star, svg
+from tests.drawing import FLAG, SQUARE, blob, coverage, disc, encoded, fitted, star, svg, svg_polygon
 from tests.images.variants import variants
 
 VARIANTS = variants(blob(3))
@@ -72,6 +73,32 @@ def test_an_svg_keeps_its_stated_size_and_proportions(attributes, zoom):
     figure = figure_of_image(svg('<rect x="0.1" y="0.05" width="0.1" height="0.1"/>', attributes))
     assert (figure.width, figure.height) == pytest.approx((0.4 * zoom, 0.2 * zoom))
     assert np.ptp(figure.boundaries[0].points, axis=0) == pytest.approx([0.1 * zoom] * 2, rel=0.01)
+
+
+ICON_FRAME = 'viewBox="0 0 256 256"'
+
+
+@pytest.mark.parametrize(
+    ("detail", "outlines"),
+    [
+        ('<circle cx="230" cy="230" r="3.5"/>', 2),
+        ('<circle cx="230" cy="230" r="3.5" fill="red"/><circle cx="200" cy="230" r="3.5" fill="blue"/>', 3),
+        ('<rect x="20" y="220" width="200" height="1.2"/>', 2),
+        ('<circle cx="90" cy="90" r="12" fill="gold"/>', 2),
+    ],
+    ids=["dot", "coloured dots", "hairline", "emblem"],
+)
+def test_an_icon_keeps_its_small_details(detail, outlines):
+    body = '<circle cx="90" cy="90" r="80"/>'
+    assert len(figure_of_image(svg(body + detail, ICON_FRAME)).boundaries) == outlines
+
+
+@pytest.mark.parametrize("side", [256, 60])
+def test_an_svg_is_a_copy_of_its_rendering(side):
+    markup = svg(svg_polygon(fitted(blob(3), side, 5)), ICON_FRAME)
+    rendering = resvg_py.svg_to_bytes(svg_string=markup.decode(), width=1024)
+    drawn, rendered = (figure_of_image(image).outline(0) for image in (markup, rendering))
+    assert compare(drawn, rendered, Ranking.MEDIAN).score > 0.9
 
 
 def test_an_svg_that_fills_its_page_is_a_rectangle():

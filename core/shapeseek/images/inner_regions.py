@@ -28,9 +28,10 @@ def inner_regions(
         and cv2.meanStdDev(pixels, mask=cv2.erode(mask, square(5)))[1].max() < ONE_COLOUR
     ):
         return []
-    pixels = np.ascontiguousarray(in_colour(reduced(pixels, REGION_SIDE)))
+    small = reduced(pixels, REGION_SIDE)
+    pixels = np.ascontiguousarray(in_colour(small))
     inked = cv2.resize(mask, pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    edges = closed_edges(cv2.GaussianBlur(pixels, (3, 3), 0).astype(np.uint8, copy=False))
+    edges = closed_edges(cv2.GaussianBlur(small, (3, 3), 0).astype(np.uint8, copy=False))
     count, marks, stats, _ = cv2.connectedComponentsWithStats((inked > edges).view(np.uint8), connectivity=4)
     if count < 3:
         return []
@@ -49,7 +50,8 @@ def inner_regions(
         if not _stands_out(pixels[window], region.view(np.uint8), inked[window]):
             continue
         corner = np.array([window[1].start, window[0].start]) + origin / zoom
-        inner_point = (np.argwhere(seeds[window] == number)[0, ::-1] + 0.5 + corner) * zoom
+        seed = (left + (seeds[top, left:] == number).argmax(), top)
+        inner_point = (np.array(seed) + 0.5) * zoom + origin
         owner, traced = _owner(objects, inner_point), trace_mask(region, corner, zoom)
         if owner and traced and SMALLEST_SHARE <= traced[0].area / owner.area <= LARGEST_SHARE:
             regions.append(replace(traced[0], parent=owner))
@@ -60,9 +62,12 @@ def _stands_out(pixels: Bytes, region: Bytes, inked: cv2.typing.MatLike) -> bool
     """Noise closes regions too, but of the same colour as what is round them."""
     inside = cv2.mean(pixels, region)
     around = (cv2.dilate(region, square(7)) > region) & (cv2.erode(inked, square(3)) > 0)
-    return bool(
-        around.any() and np.abs(np.median(pixels[around], axis=0) - inside[:3]).max() >= LEAST_CONTRAST
-    )
+    if not around.any():
+        return False
+    # On bytes, a stable sort is a radix sort, and several times as quick as np.median.
+    ordered = np.sort(pixels.reshape(-1, 3).compress(around.ravel(), axis=0), axis=0, kind="stable")
+    median = ordered[len(ordered) // 2] / 2 + ordered[(len(ordered) - 1) // 2] / 2
+    return bool(np.abs(median - inside[:3]).max() >= LEAST_CONTRAST)
 
 
 def _owner(boundaries: list[Boundary], point: Floats) -> Boundary | None:

@@ -53,14 +53,11 @@ def ends_of_ink(edge: Points, width: float) -> Iterator[End]:
     if count < 4 * reach:
         return
     points = resample(edge, count, 0.0) @ (1, 1j)
-    before, after = np.roll(points, reach), np.roll(points, -reach)
-    apart, heading = np.abs(after - before), points - (before + after) / 2
-    is_convex = (heading.conj() * (after - before)).imag > 0
-    is_end = (
-        is_convex
-        & (apart < SIDES_APART * width)
-        & (apart <= np.roll(apart, 1))
-        & (apart < np.roll(apart, -1))
-    )
-    for at in np.flatnonzero(is_end):
-        yield points[at], heading[at] / abs(heading[at])
+    looped = np.concatenate((points[-reach - 1 :], points, points[: reach + 1]))
+    spans = np.abs(looped[2 * reach :] - looped[: -2 * reach])
+    apart = spans[1:-1]
+    for at in np.flatnonzero((apart < SIDES_APART * width) & (apart <= spans[:-2]) & (apart < spans[2:])):
+        before, after = points[at - reach], points[(at + reach) % count]
+        heading = points[at] - (before + after) / 2
+        if (heading.conjugate() * (after - before)).imag > 0:  # It is convex.
+            yield points[at], heading / abs(heading)

@@ -1,6 +1,7 @@
 """One page of an image, as pixels."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, cast
 
 import cv2
@@ -73,6 +74,7 @@ def sides(plane: NDArray[Any]) -> list[NDArray[Any]]:
     return [plane[0], plane[-1], plane[:, 0], plane[:, -1]]
 
 
+@cache
 def square(side: int) -> Bytes:
     """A structuring element."""
     return np.ones((side, side), np.uint8)

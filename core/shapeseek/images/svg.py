@@ -67,7 +67,8 @@ def _may_be_plain_icon(data: bytes) -> bool:
 def _is_bold_and_plain(icon: Picture) -> bool:
     alpha = cast(Bytes, icon.alpha)
     filled = (alpha == 255).view(np.uint8)
-    if filled.all() or max(np.divide(cv2.boundingRect(filled)[2:], alpha.shape[::-1])) < LEAST_SPAN:
+    span = max(np.divide(cv2.boundingRect(filled)[2:], alpha.shape[::-1]))
+    if span < LEAST_SPAN or filled[1:-1, 1:-1].all():
         return False
     shaded = (alpha >= FLAT_WITHIN) & (alpha <= 255 - FLAT_WITHIN)
     thin = (cv2.dilate(alpha, square(3)) < 255 - EDGE_WITHIN) | (cv2.erode(alpha, square(3)) > EDGE_WITHIN)

@@ -211,7 +211,7 @@ def picture_eoac(pixels: Bytes) -> Bytes:
     size = (max(round(pixels.shape[1] * zoom), 1), max(round(pixels.shape[0] * zoom), 1))
     sized = cv2.GaussianBlur(cv2.resize(pixels, size), (0, 0), PICTURE_BLUR)
     gain = PICTURE_DEVIATION / max(float(cv2.meanStdDev(sized)[1].mean()), 1)
-    planes = np.atleast_3d(sized).transpose(2, 0, 1).copy()
+    planes = cast(Bytes, np.atleast_3d(sized).transpose(2, 0, 1).copy())
     pairs = _autocorrelograms(planes, gain, True).reshape(*PICTURE_EOAC_SHAPE, 2)
     return np.asarray(np.minimum(np.sqrt(pairs[..., 0] + pairs[..., 1]) * EOAC_SCALE + 0.5, 255), np.uint8)
 

@@ -10,7 +10,7 @@ _EVERY_BYTE = np.uint64(0x0101010101010101)
 
 def tone_counts(plane: Bytes) -> Integers:
     """How many pixels have each of the 256 values."""
-    return _count(np.require(plane, requirements="CW").ravel())
+    return _count(np.require(plane, requirements=["C", "W"]).ravel())
 
 
 @kernel

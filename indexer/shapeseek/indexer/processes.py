@@ -16,7 +16,7 @@ BACKGROUND_NICENESS = 10
 
 # Never a plain fork: this process has threads, and FAISS hangs in a forked child.
 CONTEXT: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-CONTEXT.set_forkserver_preload(["__main__", __name__, "shapeseek.indexer.worker"])
+CONTEXT.set_forkserver_preload(["__main__", __name__, "shapeseek.indexer.warm_start"])
 
 # Processes start from this thread, where no interrupt can leave one half started. They inherit its mask,
 # which leaves Ctrl-C to the indexer.
