@@ -53,7 +53,8 @@ def picture_of_svg(data: bytes) -> Picture:
         if _is_bold_and_plain(icon):
             return icon
     zoom = READ_SIDE / DRAWN_SIDE
-    drawn = cv2.resize(_drawn(root, size, DRAWN_SIDE), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    # Linear, since the ringing of a sharper filter parts regions that touch.
+    drawn = cv2.resize(_drawn(root, size, DRAWN_SIDE), None, fx=zoom, fy=zoom)
     return _picture(cast(Bytes, drawn), size, SMALLEST_AREA)
 
 
