@@ -9,12 +9,19 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import resvg_py
+
 from benchmarks.harness import labelled_files, print_table, shapeseek
+from benchmarks.icons import shuffled_icons
+from benchmarks.live import write_icons
+from benchmarks.logos import WIDTH
 from benchmarks.peers import run_peer_script
 
 PR_SET_CHILD_SUBREAPER = 36
 PEER_SAMPLE = 50
 PHOTO_COPIES = 9
+ICONS = 3_000
+GROWTH = 10
 
 
 def _children_seconds() -> float:
@@ -34,25 +41,50 @@ def _index(folder: Path) -> tuple[float, float]:
         return _children_seconds() - before, wall
 
 
+def _peer_seconds(settings: Namespace, files: list[Path], home: Path) -> float:
+    sample = files[:: len(files) // PEER_SAMPLE]
+    # The peer reads no SVG, and is not charged for the drawing.
+    for number, file in enumerate(sample):
+        if file.suffix == ".svg":
+            sample[number] = home / f"{number}.png"
+            png = resvg_py.svg_to_bytes(svg_string=file.read_text(), width=WIDTH, background="white")
+            sample[number].write_bytes(png)
+    return run_peer_script(settings, "dinov2.py", home / "embeddings.npy", *sample)
+
+
 def run(settings: Namespace) -> None:
+    if not settings.icons:
+        raise SystemExit("`indexing` needs --icons")
     # The workers' parent outlives the command by a moment; adopting it is the only way to count their time.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    _index(settings.data / "kimia99")  # The kernels are compiled once for each installation.
-    rows = []
-    # Start-up would outweigh eth80's 160 photos, so each is indexed under several names.
-    with TemporaryDirectory() as copies:
+    # Kernels and bytecode are compiled once for each installation.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    _index(settings.data / "kimia99")
+    with TemporaryDirectory() as temporary:
+        home, photos = Path(temporary), settings.data / "eth80" / "images"
+        # Start-up would outweigh eth80's 160 photos, so each is indexed under several names.
+        (home / "eth80").mkdir()
         for number in range(PHOTO_COPIES):
-            Path(copies, str(number)).symlink_to((settings.data / "eth80" / "images").resolve())
-        for name, folder, files in (
-            ("mpeg7", settings.data / "mpeg7", labelled_files(settings.data / "mpeg7")),
-            ("eth80", Path(copies), PHOTO_COPIES * labelled_files(settings.data / "eth80" / "images")),
+            (home / "eth80" / str(number)).symlink_to(photos.resolve())
+        icons = shuffled_icons(settings.icons)[: GROWTH * ICONS]
+        write_icons(home / "icons", icons[:ICONS])
+        write_icons(home / "more", icons)
+        rows, walls = [], {}
+        for folder, files in (
+            (settings.data / "mpeg7", labelled_files(settings.data / "mpeg7")),
+            (home / "eth80", PHOTO_COPIES * labelled_files(photos)),
+            (home / "icons", labelled_files(home / "icons")),
         ):
-            cpu, wall = _index(folder)
-            row = [name, f"{len(files) / wall:.0f}", f"{1000 * cpu / len(files):.2f}", "", ""]
+            cpu, walls[folder.name] = _index(folder)
+            rate = len(files) / walls[folder.name]
+            row = [folder.name, f"{rate:.0f}", f"{1000 * cpu / len(files):.2f}", "", ""]
             if settings.peer_python:
-                sample = files[:: len(files) // PEER_SAMPLE]
-                with TemporaryDirectory() as home:
-                    peer = run_peer_script(settings, "dinov2.py", Path(home, "embeddings.npy"), *sample)
+                peer = _peer_seconds(settings, files, home)
                 row[3:] = f"{1000 * peer:.0f}", f"{peer * len(files) / cpu:.0f}x"
             rows.append(row)
-    print_table(("Set", "Images a second", "CPU ms an image", "DINOv2-small", "Ratio"), rows)
+        print_table(("Set", "Images a second", "CPU ms an image", "DINOv2-small", "Ratio"), rows)
+        few, many = walls["icons"], _index(home / "more")[1]
+        print_table(
+            (f"Seconds for {ICONS:,} icons", f"For {len(icons):,}", "Ratio"),
+            [(f"{few:.1f}", f"{many:.1f}", f"{many / few:.1f}x")],
+        )
