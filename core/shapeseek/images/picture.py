@@ -1,6 +1,7 @@
 """One page of an image, as pixels."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, cast
 
 import cv2
@@ -8,6 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shapeseek.shapes.arrays import Bytes, Floats
+
+# In pixels. A smaller outline shows the pixel grid, not a shape, and is kept only if it is the largest.
+SMALLEST_AREA = 16
+# Grey levels of standard deviation below which the ink is all one colour.
+ONE_COLOUR = 3
 
 Box = tuple[float, float, float, float]
 """Left, top, width and height."""
@@ -24,14 +30,17 @@ class Picture:
     labels: NDArray[np.integer] | None = None
     """A label mask's values, at its own size. `pixels` then only shows them."""
     is_jpeg: bool = False
+    smallest_area: float = SMALLEST_AREA
+    """Less for a drawing that is known to have no noise."""
 
     def opaque(self) -> Bytes:
         """The pixels, laid on whichever of black and white they stand out from; on white, as a negative."""
         if self.alpha is None:
             return self.pixels
-        pixels = in_colour(self.pixels)
-        is_dark = sum(cv2.mean(pixels, self.alpha)) < 3 * 128
-        return cast(Bytes, cv2.multiply(~pixels if is_dark else pixels, in_colour(self.alpha), scale=1 / 255))
+        is_grey = self.pixels.ndim == 2
+        is_dark = sum(cv2.mean(self.pixels, self.alpha)) < (1 if is_grey else 3) * 128
+        alpha = self.alpha if is_grey else in_colour(self.alpha)
+        return cast(Bytes, cv2.multiply(~self.pixels if is_dark else self.pixels, alpha, scale=1 / 255))
 
     def zoom(self, plane: NDArray[Any]) -> Floats:
         """What takes x and y from the pixels of a plane that covers the picture to the picture's own."""
@@ -65,6 +74,7 @@ def sides(plane: NDArray[Any]) -> list[NDArray[Any]]:
     return [plane[0], plane[-1], plane[:, 0], plane[:, -1]]
 
 
+@cache
 def square(side: int) -> Bytes:
     """A structuring element."""
     return np.ones((side, side), np.uint8)
