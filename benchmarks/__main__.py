@@ -32,7 +32,6 @@ def main() -> None:
     parser.add_argument("--icons", type=Path, required=True, help="the unpacked @iconify/json package")
     parser.add_argument("--outlines", type=int, default=1_000_000, help="the large collection's size")
     parser.add_argument("--queries", type=int, default=200, help="queries in each family, for `scale`")
-    parser.add_argument("--images", type=int, default=100_000, help="the collection's size, for `live`")
     parser.add_argument("--minutes", type=float, default=10, help="for `soak`")
     parser.add_argument("--kills", type=int, default=200, help="for `crashes`")
     parser.add_argument(
@@ -42,6 +41,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=platformdirs.user_cache_path("shapeseek-benchmarks"))
     settings = parser.parse_args()
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # Before NumPy loads.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command would compile its libraries again.
     for name in NAMES if settings.benchmark == "all" else [settings.benchmark]:
         print(f"\n## {name}\n", flush=True)
         import_module(f"benchmarks.{name}").run(settings)

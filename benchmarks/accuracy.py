@@ -1,5 +1,6 @@
 """Retrieval accuracy of each ranking, through `shapeseek index` and `shapeseek search`, beside the peers'."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,11 +19,15 @@ SEARCHES = {
     "`--ranking elastic`": ("--ranking", "elastic"),
     "`--ranking context`": ("--ranking", "context"),
 }
+# It is for finding a class, and takes a fifth of a second a query.
+IN_CONTEXT = ("Bullseye", "Turned", "Kimia", "Leaves")
 # A pair takes tens of milliseconds, so it gets every third query of the smallest set.
 SHAPE_CONTEXT_STEP = 3
 
 
 def _searched(trial: Trial, store: Path, options: tuple[str, ...]) -> str:
+    if "context" in options and trial.name not in IN_CONTEXT:
+        return ""
     results = shapeseek("search", *trial.queries, "-k", DEPTH, *options, "--store", store)
     answers = [[trial.folder.parent / hit["id"] for hit in result.get("hits", [])] for result in results]
     return trial.score(trial.queries, answers)
@@ -41,6 +46,7 @@ def run(settings: Namespace) -> None:
             shapeseek("index", folder, "--store", store)
         for name, options in SEARCHES.items():
             rows.append((name, *(_searched(trial, stores[trial.folder], options) for trial in chosen)))
+            print(rows[-1], file=sys.stderr, flush=True)
     for name, peer in {} if settings.no_peers else peers(settings).items():
         rows.append((name, *(_ranked(one, one.queries, peer(one.queries, one.gallery)) for one in chosen)))
     if settings.peer_python and not settings.no_peers:

@@ -12,15 +12,14 @@ from tempfile import TemporaryDirectory
 import resvg_py
 
 from benchmarks.harness import labelled_files, print_table, shapeseek
-from benchmarks.icons import shuffled_icons
-from benchmarks.live import write_icons
+from benchmarks.icons import shuffled_icons, write_icons
 from benchmarks.logos import WIDTH
 from benchmarks.peers import run_peer_script
 
 PR_SET_CHILD_SUBREAPER = 36
 PEER_SAMPLE = 50
 PHOTO_COPIES = 9
-ICONS = 3_000
+ICONS = 2_000
 GROWTH = 10
 
 
@@ -53,13 +52,9 @@ def _peer_seconds(settings: Namespace, files: list[Path], home: Path) -> float:
 
 
 def run(settings: Namespace) -> None:
-    if not settings.icons:
-        raise SystemExit("`indexing` needs --icons")
     # The workers' parent outlives the command by a moment; adopting it is the only way to count their time.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    # Kernels and bytecode are compiled once for each installation.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    _index(settings.data / "kimia99")
+    _index(settings.data / "kimia99")  # Kernels and bytecode are compiled once for each installation.
     with TemporaryDirectory() as temporary:
         home, photos = Path(temporary), settings.data / "eth80" / "images"
         # Start-up would outweigh eth80's 160 photos, so each is indexed under several names.

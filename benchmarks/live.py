@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import COMMAND, labelled_files, print_table, seconds, shapeseek
-from benchmarks.icons import shuffled_icons, write_icons
+from benchmarks.icons import build_store, shuffled_icons, write_icons
 from shapeseek.client import Client, Item
 from shapeseek.indexer.folders import Folder
 from shapeseek.indexer.indexer import open_indexer
@@ -27,20 +27,8 @@ from tests.processes import eventually, running
 
 WRITES = 200
 IDLE_SECONDS = 10
-BULK_IMAGES = 10_000
+BULK_IMAGES = 5_000
 RESCANS = 5
-
-
-def build(settings: Namespace) -> tuple[Path, Path, Path]:
-    """A store, its folder of icons, and a folder of others. A later run reuses them."""
-    home = settings.cache / f"live-{settings.images}"
-    store, folder, more = home / "store", home / "icons", home / "more"
-    if not store.exists():
-        icons = shuffled_icons(settings.icons)
-        write_icons(folder, icons[: settings.images])
-        write_icons(more, icons[settings.images : settings.images + BULK_IMAGES])
-    shapeseek("index", folder, "--store", store)
-    return store, folder, more
 
 
 def bare_walk(folder: Path | str) -> None:
@@ -96,10 +84,11 @@ def upload(client: Client, folder: Path) -> None:
 
 
 def run(settings: Namespace) -> None:
-    cached, folder, more = build(settings)
+    folder = (cached := build_store(settings, settings.outlines)).with_name("icons")
     pictures = [path.read_bytes() for path in labelled_files(settings.data / "mpeg7")[:: 1_400 // WRITES]]
     with TemporaryDirectory(dir=settings.cache) as home:
         store = Path(shutil.copytree(cached, Path(home, "store")))
+        write_icons(more := Path(home, "more"), shuffled_icons(settings.icons)[-BULK_IMAGES:])
         os.sync()
         [status] = shapeseek("status", "--store", store)
         print(f"{status['images']:,} images, {status['outlines']:,} outlines.\n")

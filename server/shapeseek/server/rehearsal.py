@@ -1,6 +1,6 @@
 """Run each kind of search once, so that no caller waits for a kernel to load or compile."""
 
-from sqlalchemy import create_engine, insert
+from sqlalchemy import create_engine
 
 from shapeseek.errors.limits import LEAST_EFFORT
 from shapeseek.server import pipeline
@@ -10,10 +10,10 @@ from shapeseek.server.part_search import search_part
 from shapeseek.shapes.description import CURVE_POINTS, Description
 from shapeseek.shapes.matching import Ranking
 from shapeseek.shapes.quantiser import Quantiser
-from shapeseek.store import schema
 from shapeseek.store.batch_reading import read_batch
 from shapeseek.store.collections import ensure_collection
 from shapeseek.store.image_changes import NewImage, put_images
+from shapeseek.store.migrations import create_newest
 from shapeseek.store.parts import Part
 from shapeseek.store.snapshot import Snapshot
 
@@ -36,8 +36,7 @@ def rehearse(sample: Description) -> None:
 def _copies_of(sample: Description) -> Snapshot:
     engine = create_engine("sqlite://")
     with engine.connect() as connection:
-        schema.tables.create_all(connection)
-        connection.execute(insert(schema.store).values(format_version=0, generation=0, last_image_key=0))
+        create_newest(connection)
         collection = ensure_collection(connection, "rehearsal")
         put_images(connection, collection, [NewImage(str(number), sample, b"") for number in range(COPIES)])
         found = read_batch(connection, collection, 0, COPIES)
