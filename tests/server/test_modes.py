@@ -30,6 +30,8 @@ def test_auto_takes_several_outlines_as_a_figure(client):
             result = client.search(**query)
             assert (result.mode, ids(result)[0]) == ("figure", name)
             assert result.hits[0].score > 0.85 > result.hits[1].score
+            stretched = client.search(**query, ranking="elastic")
+            assert (stretched.mode, ids(stretched)[0]) == ("figure", name)
     assert client.search(image=in_a_disc(None)).mode == client.search(id="star", outline=1).mode == "object"
     assert ids(client.search(id="star", mode="figure", filter="x = 1")) == []
 
@@ -85,6 +87,7 @@ def test_options_that_do_not_fit_are_explained(blobs, query, cause):
     [
         *({"ranking": name} for name in ("median", "euclidean", "elastic", "context")),
         {"mode": "figure"},
+        {"mode": "figure", "ranking": "elastic"},
         {"mode": "part"},
     ],
     ids=str,

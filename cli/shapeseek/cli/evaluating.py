@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from shapeseek.cli.progress import ProgressDisplay
     from shapeseek.client.evaluation import Evaluation
 
+RANKINGS_OF = {Mode.FIGURE: [Ranking.MEDIAN, Ranking.ELASTIC], Mode.EDGES: [Ranking.MEDIAN]}
+
 
 def evaluate(
     folder: Annotated[
@@ -56,7 +58,7 @@ def evaluate(
                 )
                 raise ShapeseekError(Reason.INVALID_ARGUMENT, message)
             asked = random.Random(0).sample(asked, min(queries, len(asked)))
-            for ranking in rankings or ([Ranking.MEDIAN] if mode in (Mode.EDGES, Mode.PART) else Ranking):
+            for ranking in rankings or list(RANKINGS_OF.get(mode, Ranking)):
                 shown = partial(progress, f"Searching by {ranking}", total=len(asked))
                 try:
                     found[ranking.value] = evaluation.evaluate(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ from shapeseek.shapes.units import SAMPLES, TURN
 SCORE_SCALE = 0.75
 # The same for the elastic distance, whose power keeps a redrawn copy's score as high as the median's.
 ELASTIC_SCORE_SCALE = 0.55
-ELASTIC_SCORE_POWER = 1.5
+STEEP_POWER = 1.5
 # Elastic matches between two looks at whether the caller has gone: a few milliseconds' work.
 MATCHES_AT_ONCE = 1024
 # So that a limit copied from a hit, after any rounding of floats, still admits that hit.
@@ -176,9 +176,7 @@ class ElasticMatcher:
 
 def elastic_ceiling(max_distance: float = math.inf, min_score: float = 0) -> int:
     """The last elastic key within a range."""
-    farthest = (
-        ELASTIC_SCORE_SCALE * (-math.log(min_score)) ** (1 / ELASTIC_SCORE_POWER) if min_score else math.inf
-    )
+    farthest = ELASTIC_SCORE_SCALE * (-math.log(min_score)) ** (1 / STEEP_POWER) if min_score else math.inf
     return ceiling_key(_units(min(max_distance, farthest)))
 
 
@@ -190,8 +188,13 @@ def _rigid_score(distance: float, residual: float) -> float:
     return math.exp(-(distance + residual) / SCORE_SCALE)
 
 
+def elastic_scores(distances: Any) -> Any:
+    """Of one distance, or of an array."""
+    return np.exp(-((distances / ELASTIC_SCORE_SCALE) ** STEEP_POWER))
+
+
 def _elastic_score(distance: float, _residual: float) -> float:
-    return math.exp(-((distance / ELASTIC_SCORE_SCALE) ** ELASTIC_SCORE_POWER))
+    return float(elastic_scores(distance))
 
 
 def _match(

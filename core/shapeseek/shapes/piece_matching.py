@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 
 from shapeseek.shapes.arrays import Bytes, Floats, Integers, Vectors
 from shapeseek.shapes.jit import helper, kernel
-from shapeseek.shapes.matching import SCORE_SCALE, Turns
+from shapeseek.shapes.matching import STEEP_POWER, Turns
 from shapeseek.shapes.piece_vectors import GLANCE_TURNS, STARTS, WAYS, write_turn_costs
 from shapeseek.shapes.pieces import LENGTHS, Piece
 from shapeseek.shapes.units import SAMPLES, STEP_RADIANS, STEPS, TURN
 
+# Any outline has a stretch a little like the piece, so the score must fall sooner than a whole outline's.
+PIECE_SCORE_SCALE = 0.4
 # Steps by which a glance may exceed the limit on rotation, since it reads only one direction.
 GLANCE_SLACK = 12
 # The directions that a refined fit compares.
@@ -164,7 +166,7 @@ def fit_piece(probe: Probe, signatures: Bytes, angles: NDArray[np.uint16], rows:
             first, span = _refine(probe, way, outline, 2.0 * start, float(LENGTHS[length]), differences)
             residual, rotation = _compare(probe, way, outline, first, span, differences)
             distance = _median(differences)
-            score = math.exp(-(distance + residual) * STEP_RADIANS / SCORE_SCALE)
+            score = math.exp(-(((distance + residual) * STEP_RADIANS / PIECE_SCORE_SCALE) ** STEEP_POWER))
             if score > results[at, SCORE]:
                 result = results[at]
                 result[SCORE], result[WAY], result[START], result[LENGTH] = score, way, first % SAMPLES, span

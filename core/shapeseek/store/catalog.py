@@ -36,7 +36,7 @@ class Catalog:
             raise ShapeseekError(Reason.STORE_NOT_FOUND, message)
         url = URL.create("sqlite", database=str(path))
         self._engine = create_engine(
-            url, connect_args={"timeout": BUSY_SECONDS}, pool_size=16, max_overflow=-1
+            url, connect_args={"timeout": BUSY_SECONDS}, pool_size=16, max_overflow=-1, hide_parameters=True
         )
         event.listen(self._engine, "connect", _configure)
         self._writer = threading.Lock()

@@ -239,7 +239,7 @@ class FolderSync:
 
     def _commit(self, results: dict[str, Result], stamps: dict[str, str]) -> None:
         self._sidecar.load()
-        good, spoilt, source = {}, [], self.source
+        good, bad, spoilt, source = {}, [], [], self.source
         with self._writing() as connection:
             stored = images.records(connection, self._collection, list(results))
             for image_id, result in results.items():
@@ -250,7 +250,7 @@ class FolderSync:
                     good[image_id] = result
                     continue
                 lasting = result.reason not in PASSING
-                self._rejected.append(Rejection(image_id, result, stamps[image_id] if lasting else None))
+                bad.append(Rejection(image_id, result, stamps[image_id] if lasting else None))
                 spoilt += [stored[image_id]] if lasting and image_id in stored else []
             arrived = {image_id: result.digest for image_id, result in good.items() if image_id not in stored}
             earlier = folder_files.reclaim_metadata(connection, source.key, arrived)
@@ -271,8 +271,10 @@ class FolderSync:
                     )
                 )
             put_images(connection, self._collection, new)
+            folder_files.replace_rejections(connection, source.key, [], bad)
             folder_files.keep_metadata(connection, source.key, spoilt, spoilt=True)
             self.summary.removed += remove_images(connection, self._collection, [one.id for one in spoilt])
+        self._rejected += bad
         self.summary.added += len(arrived)
         self.summary.updated += len(good) - len(arrived)
 

@@ -10,13 +10,14 @@ from shapeseek.server.modes import Hit, ObjectMode, Options, outline_hit
 from shapeseek.server.pipeline import Found
 from shapeseek.server.prefilter import propose
 from shapeseek.server.shortlists import search_by
-from shapeseek.shapes.arrangement import SCORE, match_figures
+from shapeseek.shapes.arrangement import ANCHORS, SCORE, match_figures
 from shapeseek.shapes.arrays import Floats, Indices, Integers, Vectors
 from shapeseek.shapes.description import Outline
 from shapeseek.shapes.digests import digests_of, promises
 from shapeseek.shapes.figures import figure_of
 from shapeseek.shapes.leaders import KEY, ROW
-from shapeseek.shapes.matching import SCORE_SCALE, Match
+from shapeseek.shapes.matching import SCORE_SCALE, ElasticMatcher, Match, Profiles, elastic_scores
+from shapeseek.shapes.order import distances_of
 from shapeseek.store.batch import Batch
 from shapeseek.store.parts import Part
 from shapeseek.store.snapshot import Snapshot
@@ -29,6 +30,8 @@ NEAREST_OUTLINES = 15
 NEAREST_BREADTH = 0.15
 # Stored outlines that take a few milliseconds to match.
 OUTLINES_AT_ONCE = 2000
+# Under `elastic`, the share of a score that is the heaviest outline's elastic one.
+ELASTIC_SHARE = 0.5
 # A figure with no outline in place scores this, so that its distance is finite.
 LEAST_SCORE = 1e-9
 
@@ -42,6 +45,11 @@ class _FigureMeasure:
     def __init__(self, snapshot: Snapshot, outlines: Sequence[Outline], options: Options) -> None:
         self._snapshot, self._query, self._turns = snapshot, figure_of(outlines), options.turns
         self._heaviest = outlines[self._query.rows.item(0)]
+        self._elastic = (
+            ElasticMatcher(Profiles.of(self._heaviest), 0, options.turns)
+            if options.ranking.is_elastic
+            else None
+        )
         self._nearest_count = options.k + NEAREST_OUTLINES
         # Digests ignore the limits on turns, so the hits lie deeper among them.
         self.shortlist = round(SHORTLIST / math.sqrt(options.turns.share))
@@ -80,7 +88,11 @@ class _FigureMeasure:
         stored, reach = part.batch.figures, math.radians(self._turns.reach)
         chunks = (stored.starts[entries + 1] - stored.starts[entries]).cumsum() // OUTLINES_AT_ONCE
         for chunk in np.split(entries, np.flatnonzero(np.diff(chunks)) + 1):
-            yield match_figures(self._query, 0, stored, chunk, self._turns.mirror, reach)
+            results = match_figures(self._query, 0, stored, chunk, self._turns.mirror, reach)
+            if self._elastic:
+                stretched = _elastic_likeness(self._elastic, part.batch, chunk)
+                results[:, SCORE] = (1 - ELASTIC_SHARE) * results[:, SCORE] + ELASTIC_SHARE * stretched
+            yield results
 
     def distances(self, results: Floats) -> Floats:
         return SCORE_SCALE * np.log(1 / np.maximum(results[..., SCORE], LEAST_SCORE))
@@ -95,6 +107,16 @@ class _FigureMeasure:
             distance, residual, score, bool(mirrored), math.degrees(rotation), scale, (shift_x, shift_y)
         )
         return outline_hit(batch, row, match)
+
+
+def _elastic_likeness(matcher: ElasticMatcher, batch: Batch, figures: Integers) -> Floats:
+    """For each figure, the best elastic score among its heaviest outlines."""
+    places = np.minimum(
+        batch.figure_starts[figures, None] + np.arange(ANCHORS), batch.figure_starts[figures + 1, None] - 1
+    )
+    rows, repeats = np.unique(batch.figure_rows[places], return_inverse=True)
+    keys = matcher.keys(Profiles(batch.profiles, batch.angles), rows)
+    return np.asarray(elastic_scores(distances_of(keys))[repeats].max(axis=1))
 
 
 def _figure_at(batch: Batch, row: int) -> int:

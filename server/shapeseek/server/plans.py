@@ -10,9 +10,8 @@ from shapeseek.server.modes import EdgesMode, ObjectMode, Options
 from shapeseek.server.part_search import search_part
 from shapeseek.server.pipeline import Found
 from shapeseek.server.queries import Shape, piece_of, shape_of
-from shapeseek.server.requests import asks_for_outlines
+from shapeseek.server.requests import RANKINGS_OF, asks_for_outlines
 from shapeseek.shapes.figures import MOST_OUTLINES
-from shapeseek.shapes.matching import Ranking
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.snapshot import Snapshot
 from shapeseek.v1 import shapeseek_pb2 as api
@@ -47,7 +46,7 @@ def _fitting_mode(request: api.SearchRequest, shape: Shape, options: Options) ->
     if not shape.filled:
         return api.MODE_EDGES
     several = shape.on_first_page - shape.has_two_readings > 1
-    return api.MODE_FIGURE if several and options.ranking is Ranking.MEDIAN else api.MODE_OBJECT
+    return api.MODE_FIGURE if several and options.ranking in RANKINGS_OF[api.MODE_FIGURE] else api.MODE_OBJECT
 
 
 def _search_readings(readings: list[ObjectMode], options: Options, snapshot: Snapshot) -> Found:

@@ -17,6 +17,7 @@ _RANKINGS = {
     api.RANKING_ELASTIC: Ranking.ELASTIC,
     api.RANKING_CONTEXT: Ranking.CONTEXT,
 }
+RANKINGS_OF = {api.MODE_FIGURE: [Ranking.MEDIAN, Ranking.ELASTIC], api.MODE_PART: [Ranking.MEDIAN]}
 _READINGS = {
     api.READ_AS_UNSPECIFIED: ReadAs.AUTO,
     api.READ_AS_LABELS: ReadAs.LABELS,
@@ -52,8 +53,8 @@ def search_options(request: api.SearchRequest) -> Options:
     ranking, limits = _RANKINGS[request.ranking], turns(request)
     if request.mode not in (api.MODE_UNSPECIFIED, api.MODE_OBJECT) and asks_for_outlines(request):
         raise invalid("Only `object` mode has outlines to choose, list or limit by area.")
-    if request.mode in (api.MODE_FIGURE, api.MODE_PART) and ranking is not Ranking.MEDIAN:
-        raise invalid(f"The `{ranking}` ranking is for `object` mode.")
+    if ranking not in RANKINGS_OF.get(request.mode, [ranking]):
+        raise invalid(f"This mode has no `{ranking}` ranking; `object` mode has them all.")
     return Options(
         k,
         ranking,
