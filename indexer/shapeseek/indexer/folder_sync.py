@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath, PurePosixPath
 
@@ -14,7 +14,7 @@ from shapeseek.indexer.extractors import Extractors
 from shapeseek.indexer.folders import Folder, Summary
 from shapeseek.indexer.jobs import IMAGES_A_COMMIT, OUTLINES_A_COMMIT, Job, Result, outline_count
 from shapeseek.indexer.sidecars import Sidecar
-from shapeseek.indexer.walking import EVERYTHING, Listing, id_of, size_and_time, walk
+from shapeseek.indexer.walking import EVERYTHING, Listing, id_of, walk
 from shapeseek.store import folder_files, images
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import drop_source, still_exists
@@ -77,11 +77,14 @@ class FolderSync:
         listing = walk(self.source, scopes, self._attend)
         self._rejected, self.unsettled = [], set()
         self.summary.skipped += listing.others
-        if stamps == listing.stamps:  # As is usual, and this is the quickest way to tell.
-            self.summary.unchanged += len(stamps)
-            stamps, listing.stamps = {}, {}
-        missing = self._missing(stamps, listing)
-        changed = self._changed(stamps, rejected, listing)
+        changed = {
+            image_id: stamp for image_id, stamp in listing.stamps.items() if stamps.get(image_id) != stamp
+        }
+        self.summary.unchanged += len(listing.stamps) - len(changed)
+        # Counting is quicker than looking for each, and usually none is missing.
+        all_there = len(stamps) == len(listing.stamps) - sum(image_id not in stamps for image_id in changed)
+        missing = self._missing({} if all_there else stamps, listing)
+        self._pass_over_known_bad(changed, rejected)
         changed, gone = self._follow_renames(changed, missing, stamps)
         self._remove(gone)
         self._extract(changed, patience)
@@ -134,46 +137,29 @@ class FolderSync:
             )
         return missing
 
-    def _changed(
-        self, stamps: dict[str, str | None], rejected: dict[str, Rejection], listing: Listing
-    ) -> dict[str, str]:
-        changed = {
-            image_id: stamp for image_id, stamp in listing.stamps.items() if stamps.get(image_id) != stamp
-        }
-        self.summary.unchanged += len(listing.stamps) - len(changed)
+    def _pass_over_known_bad(self, changed: dict[str, str], rejected: dict[str, Rejection]) -> None:
         for rejection in rejected.values():
             if rejection.file_stamp and changed.get(rejection.id) == rejection.file_stamp:
                 del changed[rejection.id]
                 self._rejected.append(rejection)
-        return changed
+
+    def _digest(self, image_id: str) -> bytes | None:
+        self._workshop.meanwhile()
+        try:
+            return digest_of(read_file(self._path(image_id)), self.source.read_as)
+        except ShapeseekError:  # Extraction will report it.
+            return None
+
+    def _records(self, ids: list[str]) -> dict[str, images.Record]:
+        with self._catalog.reading() as connection:
+            return images.records(connection, self._collection, ids)
 
     def _follow_renames(
         self, changed: dict[str, str], missing: list[str], stamps: dict[str, str | None]
     ) -> tuple[dict[str, str], list[str]]:
         """Deal with files whose content is already stored. Returns the other changed and missing ones."""
         leaving = {image_id: stamp for image_id in [*missing, *changed] if (stamp := stamps.get(image_id))}
-        sizes = {size_and_time(stamp)[0] for stamp in leaving.values()}
-        digests = {}
-        for image_id, stamp in changed.items():
-            if size_and_time(stamp)[0] in sizes:
-                self._workshop.meanwhile()
-                with suppress(ShapeseekError):  # Extraction will report it.
-                    digests[image_id] = digest_of(read_file(self._path(image_id)), self.source.read_as)
-        if not digests:
-            return changed, missing
-        with self._catalog.reading() as connection:
-            stored = images.records(connection, self._collection, [*{*leaving, *digests}])
-        touched = {
-            one for one in digests if one in leaving and one in stored and stored[one].digest == digests[one]
-        }
-        uploads = {image_id for image_id, record in stored.items() if record.source is None}
-        moves = renames.pair_up(
-            [
-                renames.File(one, stored[one].digest, leaving[one])
-                for one in leaving.keys() & stored.keys() - touched
-            ],
-            [renames.File(one, digests[one], changed[one]) for one in digests.keys() - touched - uploads],
-        )
+        touched, moves = renames.recognise(changed, leaving, self._digest, self._records)
         for some in _commits(list(touched)):
             with self._writing() as connection:
                 folder_files.restamp(connection, self._collection, {one: changed[one] for one in some})

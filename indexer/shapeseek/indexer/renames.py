@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from shapeseek.indexer.jobs import IMAGES_A_COMMIT
 from shapeseek.indexer.walking import size_and_time
+from shapeseek.store.images import Record
 
 
 class File(NamedTuple):
@@ -23,8 +24,30 @@ _SIGNS: tuple[Callable[[File], Hashable], ...] = (
 )
 
 
-def pair_up(left: list[File], arrived: list[File]) -> dict[str, str]:
-    """The new id for each old one whose content has turned up."""
+def recognise(
+    changed: Mapping[str, str],
+    leaving: Mapping[str, str],
+    digest_of: Callable[[str], bytes | None],
+    records_of: Callable[[list[str]], dict[str, Record]],
+) -> tuple[set[str], dict[str, str]]:
+    """The files that were only touched, and the new id for each old one whose content has turned up.
+
+    `changed` has the stamps of new and changed files, and `leaving` the old ones of changed and lost files.
+    """
+    sizes = {size_and_time(stamp)[0] for stamp in leaving.values()}
+    suspects = (image_id for image_id, stamp in changed.items() if size_and_time(stamp)[0] in sizes)
+    digests = {image_id: digest for image_id in suspects if (digest := digest_of(image_id))}
+    stored = records_of([*{*leaving, *digests}]) if digests else {}
+    left = leaving.keys() & stored.keys()
+    touched = {image_id for image_id in left if stored[image_id].digest == digests.get(image_id)}
+    uploads = {image_id for image_id, record in stored.items() if record.source is None}
+    return touched, _pair_up(
+        [File(one, stored[one].digest, leaving[one]) for one in left - touched],
+        [File(one, digests[one], changed[one]) for one in digests.keys() - touched - uploads],
+    )
+
+
+def _pair_up(left: list[File], arrived: list[File]) -> dict[str, str]:
     moves = {}
     for sign in _SIGNS:
         waiting = defaultdict(list)
