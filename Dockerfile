@@ -7,7 +7,7 @@ RUN pip install --no-cache-dir /src && rm -r /src \
 USER shapeseek
 WORKDIR /data
 # A container's loopback is its own, so it listens on every address, and will not start without a key.
-ENV SHAPESEEK_STORE=/data/store SHAPESEEK_HOST=0.0.0.0 SHAPESEEK_HTTP_PORT=8080 SHAPESEEK_LOG_FORMAT=json
+ENV SHAPESEEK_STORE=/data/store SHAPESEEK_HOST=0.0.0.0 SHAPESEEK_LOG_FORMAT=json
 VOLUME /data
 EXPOSE 50051 8080
 HEALTHCHECK --start-period=90s \

@@ -19,6 +19,7 @@ NAMES = (
     "churn",
     "rankings",
     "interfaces",
+    "browsing",
     "live",
     "soak",
     "crashes",

@@ -31,7 +31,7 @@ def service(tmp_path_factory):
     folder = write_blobs(home / "blobs", range(40))
     with running("up", folder, "--store", home / "store", "--port", 0) as up:
         up.wait_for("Ready")
-        yield SimpleNamespace(address=up.address, store=home / "store", folder=folder)
+        yield SimpleNamespace(address=up.address, http_port=up.http_port, store=home / "store", folder=folder)
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ class Running:
 
     @property
     def http_port(self):
-        return int(self.wait_for(r"metrics are on https?://127.0.0.1:(\d+)[\n\"]")[1])
+        return int(self.wait_for(r"HTTP on https?://127.0.0.1:(\d+) ")[1])
 
 
 @contextmanager

@@ -18,6 +18,7 @@ def test_index_lists_bad_files_and_does_the_rest(tmp_path):
     assert "art/1.png" in run("search", "art/1.png", "-k", 1, cwd=tmp_path).stdout.splitlines()[2]
     [status] = run_json("status", cwd=tmp_path)
     assert (status["images"], status["collections"][0]["failed_files"]) == (3, 1)
+    assert [one["reason"] for one in run_json("list", "--failed", cwd=tmp_path)] == ["NOT_AN_IMAGE"]
 
 
 def test_index_draws_a_bar_with_rate_and_time_left_on_a_terminal(tmp_path):

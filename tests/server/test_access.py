@@ -23,6 +23,7 @@ READS = {
     "GetWrites",
     "Get",
     "List",
+    "ListFailedFiles",
     "Status",
 }
 each_call = pytest.mark.parametrize("method", list(SERVICE.methods), ids=lambda method: method.name)

@@ -1,5 +1,7 @@
 import base64
 import json
+import subprocess
+from functools import partial
 
 import pytest
 
@@ -54,3 +56,44 @@ def test_a_bad_or_foreign_request_is_refused_with_a_reason(port, body, headers, 
 
 def test_a_port_in_use_is_an_error(port, tmp_path):
     assert "--http-port" in run("up", "--store", tmp_path, "--port", 0, "--http-port", port, status=1).stderr
+
+
+def curl(port, path, *arguments, cwd):
+    return json.loads(
+        subprocess.check_output(["curl", "-s", f"127.0.0.1:{port}/v1/{path}", *arguments], cwd=cwd)
+    )
+
+
+def test_a_plain_upload_works_from_curl(port, client, tmp_path):
+    for name, shape in (("flag.png", FLAG), ("blob.png", blob(1))):
+        (tmp_path / name).write_bytes(png(shape))
+    call, within = partial(curl, port, cwd=tmp_path), f"collection={client.collection}"
+    both = ("-F", "image=@flag.png", "-F", "image=@blob.png")
+    call(f"Upsert?{within}", *both, "-F", 'metadata={"year": 1998}')
+    call(f"Upsert?{within}&id=copy&wait=true", "--data-binary", "@flag.png")
+    assert [(image.id, image.metadata) for image in client.list()] == [
+        *(("blob.png", {"year": 1998}), ("copy", {}), ("flag.png", {"year": 1998}))
+    ]
+    for upload in (("--data-binary", "@flag.png"), ("-F", "file=@flag.png")):
+        reply = call(f"Search?{within}&k=1&mode=figure&filter=year%3D1998&region=0,0,160,160&exact", *upload)
+        assert (reply["mode"], [hit["id"] for hit in reply["hits"]]) == ("MODE_FIGURE", ["flag.png"])
+    assert call("Compare", *both)["median"]["score"] < 0.8
+    call(f"Delete?{within}&ids=copy&ids=blob.png&wait=1", "-XPOST")
+    assert [image.id for image in client.list()] == ["flag.png"]
+
+    for path, upload, cause in (
+        ("Search?colour=red", both[:2], "no option 'colour'"),
+        ("Search?mode=fast", both[:2], "MODE_FAST"),
+        ("Search?k=ten", both[:2], "ten"),
+        ("Search", both, "takes 1 uploaded"),
+        ("Upsert?id=one", both, "there are several"),
+        ("Search", ("-H", "Content-Type: multipart/form-data", "-d", "x"), "form cannot be read"),
+    ):
+        assert cause in call(path, *upload)["error"]["message"]
+
+
+def test_the_page_is_served_only_by_its_own_files_names(port):
+    assert [
+        http(port, path)[0] for path in ("/", "/page/app.js", "/page/../keys.py", "/page/%2e%2e%2fkeys.py")
+    ] == [200, 200, 404, 404]
+    assert http(port, "/", Host="site.example")[0] == 403

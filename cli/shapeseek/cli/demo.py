@@ -38,7 +38,8 @@ def demo(
         store = store or Path(stack.enter_context(TemporaryDirectory(prefix="shapeseek-demo-")))
         indexing = Indexing(name="icons", store=store, as_json=as_json)
         processes = stack.enter_context(supervise([icons], indexing, Listening(port, http_port), Logs()))
-        address = processes.wait_until_ready()
+        addresses = processes.wait_until_ready()
+        address = addresses["gRPC"]
         with Client(address) as client:
             result = client.search(image=_tilted_heart())
         if as_json:
@@ -47,7 +48,8 @@ def demo(
             print()
             print_hits(QUERY_NAME, result)
         if not once:
-            say(f"The server stays up at {address} until you press Ctrl-C. In another terminal, try:")
+            say(f"Open {addresses['HTTP']} and draw a shape. The server stays up until you press Ctrl-C.")
+            say("Or, in another terminal:")
             say(f"  shapeseek search {shlex.quote(str(icons / 'solid' / 'star.svg'))} --server {address}")
             processes.keep_running()
 

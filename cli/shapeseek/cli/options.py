@@ -11,6 +11,7 @@ from shapeseek.errors.limits import LEAST_EFFORT, MOST_EFFORT
 
 DEFAULT_STORE = Path(".shapeseek")
 DEFAULT_PORT = 50051  # As in shapeseek.v1, whose import would load protobuf for every command.
+DEFAULT_HTTP_PORT = 8080
 
 
 class Reading(StrEnum):
@@ -105,11 +106,12 @@ def parsed_region(text: str | None) -> tuple[float, ...] | None:
 
 HttpPort = Annotated[
     int | None,
-    typer.Option(
-        envvar="SHAPESEEK_HTTP_PORT",
+    setting(
+        "http_port",
+        "The port of the page, JSON and metrics.",
         min=0,
         max=65535,
-        help="Also serve JSON and metrics over HTTP on this port.",
+        show_default="8080, or a free one with --port",
     ),
 ]
 Effort = Annotated[

@@ -156,6 +156,9 @@ def _save(path: Path, content: bytes) -> None:
 
 
 def list_images(
+    failed: Annotated[
+        bool, typer.Option("--failed", help="List the files that could not be indexed.")
+    ] = False,
     filter: Filter = None,
     collection: Collection = "default",
     as_json: Json = False,
@@ -163,9 +166,11 @@ def list_images(
     place: Place,
 ) -> None:
     """List a collection's ids."""
+    from shapeseek.client import FailedFile
+
     with place.connect(collection) as client:
-        for image in client.list(filter=filter):
+        for one in client.failed_files() if failed else client.list(filter=filter):
             if as_json:
-                print_json(image)
+                print_json(one)
             else:
-                print(plain(image.id))
+                print(plain(f"{one.id}: {one.message}" if isinstance(one, FailedFile) else one.id))

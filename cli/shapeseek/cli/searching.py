@@ -1,6 +1,7 @@
 """search."""
 
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,7 +20,7 @@ from shapeseek.cli.options import (
     Turning,
     parsed_region,
 )
-from shapeseek.cli.output import plain, print_failure, print_json, print_table, say
+from shapeseek.cli.output import complain, plain, print_failure, print_json, print_table, say
 from shapeseek.errors.limits import MAX_HITS
 
 if TYPE_CHECKING:
@@ -85,6 +86,10 @@ def search(
         typer.Option(envvar="SHAPESEEK_MAX_AREA", min=0, help="Only outlines of at most this many."),
     ] = None,
     filter: Filter = None,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Also write a contact sheet of the results."),
+    ] = None,
     read_as: ReadAs = None,
     collection: Collection = "default",
     as_json: Json = False,
@@ -101,7 +106,9 @@ def search(
     ]
     if not queries:
         raise typer.BadParameter("Give an image file, or a stored --id.")
-    failed = False
+    if html and (html.suffix.lower() not in (".html", ".htm") or not html.absolute().parent.is_dir()):
+        raise typer.BadParameter("--html needs a name that ends in .html, in a folder that exists.")
+    failed, searched = False, []
     with place.connect(collection) as client:
         results = client.search_many(
             (query for _, query in queries),
@@ -118,7 +125,8 @@ def search(
             filter=filter,
             **turning.options(),
         )
-        for (name, _), result in zip(queries, results, strict=True):
+        for (name, query), result in zip(queries, results, strict=True):
+            searched += [(name, query, result)] if html else []
             if isinstance(result, ShapeseekError):
                 failed = True
                 print_failure(as_json, "query", name, result.reason, result.message)
@@ -126,7 +134,19 @@ def search(
                 print_json({"query": name, **vars(result)})
             else:
                 print_hits(name, result)
+        if html:
+            from shapeseek.cli.contact_sheet import contact_sheet
+
+            _write(html, contact_sheet(client, searched))
     raise typer.Exit(failed)
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, "utf-8", errors="backslashreplace")
+    except OSError as error:
+        complain(f"Cannot write {path}: {error.strerror}.")
+        raise typer.Exit(1) from error
 
 
 def print_hits(name: str, result: "SearchResult") -> None:

@@ -10,6 +10,7 @@ from shapeseek.cli.groups import as_variables
 from shapeseek.cli.indexing import Indexing
 from shapeseek.cli.logs import Logs
 from shapeseek.cli.options import (
+    DEFAULT_HTTP_PORT,
     DEFAULT_PORT,
     DEFAULT_STORE,
     HttpPort,
@@ -33,6 +34,7 @@ DRAIN_SECONDS = 8.0
 class Listening:
     port: Port = DEFAULT_PORT
     http_port: HttpPort = None
+    no_http: Annotated[bool, setting("no_http", "Serve no page, JSON or metrics.", flag=True)] = False
     host: Annotated[str, setting("host", "Listen here. Any but loopback needs a key.", ACCESS)] = "127.0.0.1"
     api_key: Annotated[
         list[str] | None,
@@ -61,6 +63,10 @@ class Listening:
 
         keys = {name: tuple(getattr(self, name) or ()) for name in ("api_key", "read_only_api_key")}
         given: dict[str, Any] = vars(self) | keys
+        if given.pop("no_http"):
+            given["http_port"] = None
+        elif self.http_port is None:  # A server off its usual port may well be a second one.
+            given["http_port"] = DEFAULT_HTTP_PORT if self.port == DEFAULT_PORT else 0
         return ServerSettings(**given)
 
 
@@ -74,7 +80,9 @@ def serve(
         from shapeseek.store.catalog import Catalog
 
         with Catalog(store, create=True) as catalog:
-            running.serve(catalog, settings, lambda address: ready(f"Listening for gRPC on {address}"))
+            running.serve(
+                catalog, settings, lambda *addresses: ready(supervisor.listening_message(*addresses))
+            )
 
 
 def up(paths: WatchedFolders = None, *, indexing: Indexing, listening: Listening, logs: Logs) -> None:

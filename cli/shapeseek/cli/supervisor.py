@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -54,6 +55,10 @@ def as_service(name: str, supervised: bool, logs: Logs) -> Iterator[Callable[[st
         threading.Thread(target=stop_with_supervisor, daemon=True).start()
     with suppress(KeyboardInterrupt):
         yield ready
+
+
+def listening_message(grpc: str, http: str | None) -> str:
+    return "Listening for " + f"HTTP on {http} and " * bool(http) + f"gRPC on {grpc}"
 
 
 class _Child:
@@ -124,11 +129,14 @@ class Supervisor:
         self._server.stop(self._drain_seconds + STOP_SECONDS)
         self._indexer.stop(STOP_SECONDS)
 
-    def wait_until_ready(self) -> str:
-        """The server's address, once it listens and the folders are searchable."""
+    def wait_until_ready(self) -> dict[str, str]:
+        """The server's addresses by protocol, once it listens and the folders are searchable."""
         while not all(child.ready_message for child in self._children):
             self._tend()
-        return self._server.ready_message.split()[-1]
+        return self._addresses()
+
+    def _addresses(self) -> dict[str, str]:
+        return dict(re.findall(r"(\w+) on (\S+)", self._server.ready_message))
 
     def keep_running(self) -> NoReturn:
         while True:
@@ -138,5 +146,6 @@ class Supervisor:
         time.sleep(POLL_SECONDS)
         for child in self._children:
             child.tend()
-        if self._server.ready_message:  # A port that was picked stays the same after a restart.
-            self._server.variables["SHAPESEEK_PORT"] = self._server.ready_message.rpartition(":")[2]
+        for protocol, address in self._addresses().items():  # A port that was picked stays after a restart.
+            variable = "SHAPESEEK_PORT" if protocol == "gRPC" else "SHAPESEEK_HTTP_PORT"
+            self._server.variables[variable] = address.rpartition(":")[2]

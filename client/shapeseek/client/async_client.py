@@ -135,5 +135,6 @@ class AsyncClient:
     preview = _awaitable(Client.preview)
     original = _awaitable(Client.original)
     list = _iterable(Client.list)
+    failed_files = _iterable(Client.failed_files)
     collections = _awaitable(Client.collections)
     status = _awaitable(Client.status)

@@ -16,6 +16,7 @@ from shapeseek.client.results import (
     Collection,
     Comparison,
     DuplicateGroup,
+    FailedFile,
     Image,
     Inspection,
     Match,
@@ -280,9 +281,18 @@ class Client:
     def list(self, *, filter: FilterLike = None, page_size: int = 1_000) -> Iterator[Image]:
         """Every image that passes the filter, in the order of the ids, fetched a page at a time."""
         request = api.ListRequest(collection=self.collection, page_size=page_size, filter=expression(filter))
+        return (results.image(image) for page in self._pages("List", request) for image in page.images)
+
+    def failed_files(self) -> Iterator[FailedFile]:
+        """The files of the collection's folders that could not be indexed."""
+        pages = self._pages("ListFailedFiles", api.ListFailedFilesRequest(collection=self.collection))
+        return (
+            FailedFile(one.id, one.error.reason, one.error.message) for page in pages for one in page.files
+        )
+
+    def _pages(self, method: str, request: Any) -> Iterator[Any]:
         while True:
-            page = self._call("List", request)
-            yield from map(results.image, page.images)
+            yield (page := self._call(method, request))
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token

@@ -156,6 +156,13 @@ class Write:
 
 
 @dataclass(frozen=True)
+class FailedFile:
+    id: str
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
 class Collection(_FromMessage):
     name: str
     images: int

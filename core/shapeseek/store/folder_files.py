@@ -96,6 +96,16 @@ def replace_rejections(
         connection.execute(insert(rejected_files), rows)
 
 
+def list_rejections(connection: Connection, collection: int, after_id: str, most: int) -> list[Rejection]:
+    later = (
+        select(rejected_files)
+        .join(sources)
+        .where(sources.c.collection == collection, rejected_files.c.id > after_id)
+    )
+    rows = connection.execute(later.order_by(rejected_files.c.id).limit(most))
+    return [Rejection(row.id, ShapeseekError(Reason(row.reason), row.message)) for row in rows]
+
+
 def count_rejections(connection: Connection, collection: int) -> int:
     counted = (
         select(func.count())

@@ -108,6 +108,11 @@ class ShapeSeekServiceStub:
                 request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListRequest.SerializeToString,
                 response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListResponse.FromString,
                 _registered_method=True)
+        self.ListFailedFiles = channel.unary_unary(
+                '/shapeseek.v1.ShapeSeekService/ListFailedFiles',
+                request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesRequest.SerializeToString,
+                response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesResponse.FromString,
+                _registered_method=True)
         self.Status = channel.unary_unary(
                 '/shapeseek.v1.ShapeSeekService/Status',
                 request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.StatusRequest.SerializeToString,
@@ -221,6 +226,13 @@ class ShapeSeekServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListFailedFiles(self, request, context):
+        """Pages through the files of a collection's folders that could not be indexed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Status(self, request, context):
         """Reports on the store and its indexer.
         """
@@ -300,6 +312,11 @@ def add_ShapeSeekServiceServicer_to_server(servicer, server):
                     servicer.List,
                     request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListRequest.FromString,
                     response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListResponse.SerializeToString,
+            ),
+            'ListFailedFiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFailedFiles,
+                    request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesRequest.FromString,
+                    response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesResponse.SerializeToString,
             ),
             'Status': grpc.unary_unary_rpc_method_handler(
                     servicer.Status,
@@ -689,6 +706,33 @@ class ShapeSeekService:
             '/shapeseek.v1.ShapeSeekService/List',
             shapeseek_dot_v1_dot_shapeseek__pb2.ListRequest.SerializeToString,
             shapeseek_dot_v1_dot_shapeseek__pb2.ListResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFailedFiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shapeseek.v1.ShapeSeekService/ListFailedFiles',
+            shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesRequest.SerializeToString,
+            shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -72,6 +72,8 @@ class ShapeSeekServiceStub:
     """Reads one stored image."""
     List: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.ListRequest, _shapeseek_pb2.ListResponse]
     """Pages through a collection in the order of its ids."""
+    ListFailedFiles: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.ListFailedFilesRequest, _shapeseek_pb2.ListFailedFilesResponse]
+    """Pages through the files of a collection's folders that could not be indexed."""
     Status: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.StatusRequest, _shapeseek_pb2.StatusResponse]
     """Reports on the store and its indexer."""
 
@@ -114,6 +116,8 @@ class ShapeSeekServiceAsyncStub(ShapeSeekServiceStub):
     """Reads one stored image."""
     List: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.ListRequest, _shapeseek_pb2.ListResponse]  # type: ignore[assignment]
     """Pages through a collection in the order of its ids."""
+    ListFailedFiles: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.ListFailedFilesRequest, _shapeseek_pb2.ListFailedFilesResponse]  # type: ignore[assignment]
+    """Pages through the files of a collection's folders that could not be indexed."""
     Status: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.StatusRequest, _shapeseek_pb2.StatusResponse]  # type: ignore[assignment]
     """Reports on the store and its indexer."""
 
@@ -237,6 +241,14 @@ class ShapeSeekServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_shapeseek_pb2.ListResponse, _abc.Awaitable[_shapeseek_pb2.ListResponse]]:
         """Pages through a collection in the order of its ids."""
+
+    @_abc_1.abstractmethod
+    def ListFailedFiles(
+        self,
+        request: _shapeseek_pb2.ListFailedFilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_shapeseek_pb2.ListFailedFilesResponse, _abc.Awaitable[_shapeseek_pb2.ListFailedFilesResponse]]:
+        """Pages through the files of a collection's folders that could not be indexed."""
 
     @_abc_1.abstractmethod
     def Status(

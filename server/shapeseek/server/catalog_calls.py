@@ -1,4 +1,4 @@
-"""The calls that read the catalog: Get, List and Status."""
+"""The calls that read the catalog: Get, the lists and Status."""
 
 import base64
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import all_collections, checked_name, find_collection, sources_of
 from shapeseek.store.filter_syntax import parse_filter
 from shapeseek.store.filters import Filter
-from shapeseek.store.folder_files import count_rejections
+from shapeseek.store.folder_files import count_rejections, list_rejections
 from shapeseek.store.images import StoredImage
 from shapeseek.store.lock import running_indexer
 from shapeseek.store.originals import read_if_unchanged
@@ -57,21 +57,13 @@ class CatalogCalls:
         return reply
 
     def list(self, request: api.ListRequest) -> api.ListResponse:
-        if request.page_size < 0:
-            raise ShapeseekError(
-                Reason.INVALID_ARGUMENT, f"page_size must not be negative, and is {request.page_size}."
-            )
-        size = min(request.page_size or DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)
-        try:
-            after_id = base64.b64decode(request.page_token, altchars="-_", validate=True).decode()
-        except ValueError as error:
-            raise ShapeseekError(Reason.INVALID_ARGUMENT, "page_token is not one that List gave.") from error
+        size, after_id = _page_of(request)
         name, condition = checked_name(request.collection), parse_filter(request.filter)
         found = self._following(name, condition, after_id, size + 1)
         page, room = api.ListResponse(), PAGE_BYTES
         for image in found:
             if len(page.images) == size or room <= 0:
-                page.next_page_token = base64.urlsafe_b64encode(page.images[-1].id.encode()).decode()
+                page.next_page_token = _token_after(page.images[-1].id)
                 break
             page.images.append(replies.image(image))
             room -= page.images[-1].ByteSize()
@@ -95,6 +87,16 @@ class CatalogCalls:
                 return found
             checkpoint()
 
+    def list_failed_files(self, request: api.ListFailedFilesRequest) -> api.ListFailedFilesResponse:
+        size, after_id = _page_of(request)
+        with self._catalog.reading() as connection:
+            collection = find_collection(connection, checked_name(request.collection))
+            found = list_rejections(connection, collection.key, after_id, size + 1)
+        return api.ListFailedFilesResponse(
+            files=(api.FailedFile(id=one.id, error=replies.error(one.error)) for one in found[:size]),
+            next_page_token=_token_after(found[size - 1].id) if len(found) > size else "",
+        )
+
     def status(self, _: api.StatusRequest) -> api.StatusResponse:
         with self._catalog.reading() as connection:
             return api.StatusResponse(
@@ -116,3 +118,21 @@ class CatalogCalls:
                     for collection in all_collections(connection)
                 ],
             )
+
+
+def _page_of(request: api.ListRequest | api.ListFailedFilesRequest) -> tuple[int, str]:
+    """Its size, and the id that it follows."""
+    if request.page_size < 0:
+        raise ShapeseekError(
+            Reason.INVALID_ARGUMENT, f"page_size must not be negative, and is {request.page_size}."
+        )
+    size = min(request.page_size or DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)
+    try:
+        after_id = base64.b64decode(request.page_token, altchars="-_", validate=True).decode()
+    except ValueError as error:
+        raise ShapeseekError(Reason.INVALID_ARGUMENT, "page_token is not one that this call gave.") from error
+    return size, after_id
+
+
+def _token_after(last_id: str) -> str:
+    return base64.urlsafe_b64encode(last_id.encode()).decode()

@@ -1,4 +1,4 @@
-"""Serve the API's single calls as JSON over HTTP (POST /v1/Search, and so on), with metrics and health."""
+"""Serve the API's single calls over HTTP (POST /v1/Search, and so on), with the page, metrics and health."""
 
 import asyncio
 import socket
@@ -8,9 +8,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import uvicorn
-from google.protobuf import json_format, message_factory
+from google.protobuf import json_format
 from google.protobuf.descriptor import MethodDescriptor
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
@@ -20,14 +21,22 @@ from starlette.routing import Route
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.cancellation import cancellable
-from shapeseek.errors.limits import refuse_above
 from shapeseek.server.admission import Admission
 from shapeseek.server.failures import codes_for
+from shapeseek.server.http_requests import Body, message_of, read_body
 from shapeseek.server.settings import is_loopback
-from shapeseek.v1 import KEY_HEADER, KEY_SCHEME, MAX_MESSAGE_BYTES, SERVICE
+from shapeseek.v1 import KEY_HEADER, KEY_SCHEME, SERVICE
 
 # HTTP has no deadline of its own.
 DEADLINE_SECONDS = 60
+PAGE = Path(__file__).with_name("page")
+_PAGE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; object-src 'none'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
 
 
 class HttpServer:
@@ -49,6 +58,8 @@ class HttpServer:
             if not method.client_streaming
         ]
         routes += [Route("/metrics", self._metrics), Route("/health", self._health)]
+        routes += [Route(f"/page/{file.name}", partial(self._page_file, file)) for file in PAGE.iterdir()]
+        routes += [Route("/", partial(self._page_file, PAGE / "index.html"))]
         configuration = uvicorn.Config(
             Starlette(
                 routes=routes, exception_handlers={ShapeseekError: _failure, ClientDisconnect: _nothing}
@@ -73,6 +84,11 @@ class HttpServer:
         self._admission.check_ready()
         return JSONResponse({"status": "SERVING"})
 
+    async def _page_file(self, file: Path, request: Request) -> Response:
+        """It needs no key, since it holds no data."""
+        self._refuse_other_sites(request)
+        return Response(file.read_bytes(), headers=_PAGE_HEADERS, media_type=_PAGE_TYPES[file.suffix])
+
     def _metrics(self, request: Request) -> Response:
         self._refuse_other_sites(request)
         self._admission.keys.authorise(request.headers.get(KEY_HEADER, ""), writes=False)
@@ -82,15 +98,10 @@ class HttpServer:
         self._refuse_other_sites(request)
         self._admission.authorise(method, request.headers.get(KEY_HEADER, ""))
         with self._admission.admitted(method):
-            body = bytearray()
-            async for chunk in request.stream():
-                body += chunk
-                refuse_above(len(body), MAX_MESSAGE_BYTES, "bytes in a request")
+            body = await read_body(request)
             gone = asyncio.ensure_future(request.receive())  # All that can still arrive is a disconnection.
             try:
-                return await asyncio.wrap_future(
-                    self._threads.submit(self._call, method, bytes(body), gone.done)
-                )
+                return await asyncio.wrap_future(self._threads.submit(self._call, method, body, gone.done))
             finally:
                 gone.cancel()
 
@@ -106,13 +117,8 @@ class HttpServer:
         if origin not in (None, f"http://{host}", f"https://{host}"):
             raise ShapeseekError(Reason.FOREIGN_ORIGIN, "Requests from another site's page are not served.")
 
-    def _call(self, method: MethodDescriptor, body: bytes, is_gone: Callable[[], bool]) -> Response:
-        try:
-            message = json_format.Parse(body or b"{}", message_factory.GetMessageClass(method.input_type)())
-        except (json_format.ParseError, UnicodeDecodeError) as error:
-            raise ShapeseekError(
-                Reason.INVALID_ARGUMENT, f"The body is no {method.input_type.name}: {str(error)[:300]}"
-            ) from error
+    def _call(self, method: MethodDescriptor, body: Body, is_gone: Callable[[], bool]) -> Response:
+        message = message_of(method, body)
         deadline = time.monotonic() + DEADLINE_SECONDS
 
         def check_wanted() -> None:

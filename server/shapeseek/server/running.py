@@ -23,19 +23,19 @@ FOLLOW_SECONDS = 0.05
 SWITCH_SECONDS = 0.0002
 
 
-def serve(catalog: Catalog, settings: ServerSettings, ready: Callable[[str], None]) -> NoReturn:
-    """Until interrupted. `ready` is told the gRPC address."""
+def serve(catalog: Catalog, settings: ServerSettings, ready: Callable[[str, str | None], None]) -> NoReturn:
+    """Until interrupted. `ready` is told the addresses of gRPC and of any HTTP."""
     service = Service(lambda: catalog, settings.max_pending_writes)
     admission = Admission(service, settings)
     grpc_server = GrpcServer(admission)
-    drains = [grpc_server.drain]
+    drains, http_address = [grpc_server.drain], None
     try:
         if settings.http_port is not None:
             from shapeseek.server.http_server import HttpServer
 
             http_server = HttpServer(admission, settings.http_port)
             drains.append(http_server.drain)
-            log.info("JSON and metrics are on %s", http_server.address)
+            http_address = http_server.address
         if not (settings.tls_cert or is_loopback(settings.host)):
             log.warning(
                 "Keys and images cross the network in clear, unless a proxy adds TLS. See --tls-cert."
@@ -45,7 +45,7 @@ def serve(catalog: Catalog, settings: ServerSettings, ready: Callable[[str], Non
         sys.setswitchinterval(SWITCH_SECONDS)
         admission.open()
         grpc_server.open()
-        ready(grpc_server.address)
+        ready(grpc_server.address, http_address)
         with server_mark(catalog.folder):  # The indexer then keeps bulk work from slowing searches.
             _follow(service)
     finally:

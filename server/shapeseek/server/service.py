@@ -56,7 +56,7 @@ class Service:
         name = _snake_case(method)
         if method in ("Search", "SearchStream", "Compare", "Inspect", "FindDuplicates"):
             return getattr(self._searches, name)(request)
-        if method in ("Get", "List", "Status"):
+        if method in ("Get", "List", "ListFailedFiles", "Status"):
             return getattr(self.records, name)(request)
         return getattr(self._writes, name)(request, keep_waiting)
 

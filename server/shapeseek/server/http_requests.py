@@ -1,0 +1,116 @@
+"""Turn the body of an HTTP request into a call's message: from JSON, or from plainly uploaded files."""
+
+import json
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, field
+from typing import Any
+
+from google.protobuf import json_format, message_factory
+from google.protobuf.descriptor import MethodDescriptor
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import Request
+
+from shapeseek.errors.limits import MAX_BATCH_ITEMS, MAX_FILTER_BYTES, refuse_above
+from shapeseek.server.requests import invalid
+from shapeseek.v1 import MAX_MESSAGE_BYTES, metadata
+from shapeseek.v1 import shapeseek_pb2 as api
+
+# Where each call takes its files, in order. Upsert makes an item of each.
+_SHAPES = {"Search": ["query"], "Inspect": ["query"], "Compare": ["first", "second"]}
+_FLAGS = {"true": True, "1": True, "": True, "false": False, "0": False}
+
+
+@dataclass
+class Body:
+    options: list[tuple[str, str]]
+    """From the URL and from a form."""
+    files: list[tuple[str, bytes]] = field(default_factory=list)
+    json: bytes = b""
+
+
+async def read_body(request: Request) -> Body:
+    async def within_limit() -> AsyncGenerator[bytes]:
+        size = 0
+        async for chunk in request.stream():
+            refuse_above(size := size + len(chunk), MAX_MESSAGE_BYTES, "bytes in a request")
+            yield chunk
+
+    refuse_above(int(request.headers.get("content-length", 0)), MAX_MESSAGE_BYTES, "bytes in a request")
+    body, kind = Body(request.query_params.multi_items()), request.headers.get("content-type", "").lower()
+    if not kind.startswith("multipart/"):
+        content = b"".join([chunk async for chunk in within_limit()])
+        # curl calls any body a form, so the content decides. No image starts as JSON does.
+        if not content or "json" in kind or content[:64].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"["):
+            body.json = content
+        else:
+            body.files.append(("", content))
+        return body
+    try:
+        parser = MultiPartParser(
+            request.headers, within_limit(), max_files=MAX_BATCH_ITEMS, max_part_size=MAX_FILTER_BYTES
+        )
+        form = await parser.parse()
+    except (MultiPartException, ValueError) as error:
+        raise invalid(f"The form cannot be read: {error}") from error
+    for name, value in form.multi_items():
+        if isinstance(value, str):
+            body.options.append((name, value))
+        else:
+            body.files.append((value.filename or "", await value.read()))
+    await form.close()
+    return body
+
+
+def message_of(method: MethodDescriptor, body: Body) -> Any:
+    message: Any = message_factory.GetMessageClass(method.input_type)()
+    try:
+        json_format.Parse(body.json.decode("utf-8-sig") or "{}", message)
+        holders = [message, *_place_files(method.name, message, body.files)]
+        for name, text in body.options:
+            takers = [holder for holder in holders if name in holder.DESCRIPTOR.fields_by_name]
+            if not takers:
+                raise invalid(f"{method.name} has no option {name[:60]!r}.")
+            if name == "id" and len(takers) > 1:
+                raise invalid("`id` names one image, and there are several.")
+            for taker in takers:
+                _set(taker, name, text)
+    except (json_format.ParseError, ValueError, RecursionError) as error:
+        raise invalid(f"The request is no {method.input_type.name}: {str(error)[:300]}") from error
+    return message
+
+
+def _place_files(method: str, message: Any, files: list[tuple[str, bytes]]) -> list[Any]:
+    """Returns the messages that stand for shapes, whose fields are options too."""
+    if method == "Upsert":
+        return [message.items.add(id=name, image=content) for name, content in files]
+    shapes = [getattr(message, name) for name in _SHAPES.get(method, [])]
+    if files and len(files) != len(shapes):
+        raise invalid(
+            f"{method} takes {len(shapes)} uploaded files or a JSON object, and got {len(files)} files."
+        )
+    for shape, (_, content) in zip(shapes, files, strict=False):
+        shape.image = content
+    return shapes
+
+
+def _set(message: Any, name: str, text: str) -> None:
+    """Options are spelt as on the command line: `mode=figure`, `region=0,0,90,90`."""
+    described = message.DESCRIPTOR.fields_by_name[name]
+    value: Any = text
+    if name == "metadata":
+        if not isinstance(value := json.loads(text), dict):
+            raise ValueError("metadata must be a JSON object")
+        message.MergeFrom(api.Item(metadata=metadata.to_messages(value)))
+        return
+    if name == "region":
+        if len(numbers := text.split(",")) != 4:
+            raise ValueError("region must be four numbers, such as 40,10,200,150")
+        value = dict(zip(("x", "y", "width", "height"), numbers, strict=True))
+    elif kind := described.enum_type:
+        prefix = kind.values[0].name.removesuffix("UNSPECIFIED")
+        value = 0 if text == "auto" else prefix + text.upper().removeprefix(prefix)
+    elif described.type == described.TYPE_BOOL:
+        value = _FLAGS.get(text.lower(), text)
+    elif described.is_repeated:
+        value = [*getattr(message, name), text]
+    json_format.ParseDict({name: value}, message)
