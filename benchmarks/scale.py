@@ -1,11 +1,14 @@
 """Speed, recall and footprint on a large collection, through gRPC, against a NumPy scan in the same run."""
 
+import multiprocessing
 import os
 import random
 import time
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from itertools import cycle, takewhile
 from pathlib import Path
 from statistics import fmean, median
@@ -31,8 +34,8 @@ from tests.processes import running
 
 BASELINE_PAIRS = 20_000
 FILTER_SHARES = (0.5, 0.01, 0.0001)
-LOAD_THREADS = 6
-LOAD_SECONDS = 6
+CLIENTS = 6
+LOAD_SECONDS = 4
 STARTS = 3
 
 
@@ -158,29 +161,43 @@ def _footprint(store: Path, size: int, polygons: list[Points]) -> None:
     )
 
 
+def _load(address: str, polygons: list[Points], bare: bool, start: float) -> int:
+    """Searches done in LOAD_SECONDS. A bare load sends ready-made bytes, and reads no reply."""
+    with Client(address) as client, grpc.insecure_channel(address) as channel:
+        call = channel.unary_unary(f"/{SERVICE.full_name}/Search")
+        searches = [
+            partial(call, search_request("", Query(polygon=points)).SerializeToString())
+            if bare
+            else partial(client.search, polygon=points)
+            for points in polygons
+        ]
+        time.sleep(max(start - time.time(), 0))
+        timely = takewhile(lambda _: time.time() < start + LOAD_SECONDS, cycle(searches))
+        return sum(bool(search()) for search in timely)
+
+
 def _cores(store: Path, polygons: list[Points]) -> None:
-    """The load comes from the same cores, so it sends ready-made bytes and reads no reply."""
-    requests = [search_request("", Query(polygon=points)).SerializeToString() for points in polygons]
+    """The clients, each in a process of its own, share the servers' cores."""
 
-    def load(call: Any) -> int:
-        end = time.monotonic() + LOAD_SECONDS
-        return sum(
-            bool(call(request)) for request in takewhile(lambda _: time.monotonic() < end, cycle(requests))
-        )
+    def rate(cores: list[int], servers: int, bare: bool) -> float:
+        os.sched_setaffinity(0, cores)
+        with ExitStack() as stack:
+            started = [
+                stack.enter_context(running("serve", "--store", store, "--port", 0)) for _ in range(servers)
+            ]
+            clients = stack.enter_context(ProcessPoolExecutor(CLIENTS, multiprocessing.get_context("spawn")))
+            addresses = [started[number % servers].address for number in range(CLIENTS)]
+            for warming in [
+                clients.submit(_load, one, polygons, bare, time.time() + 3 - LOAD_SECONDS)
+                for one in addresses
+            ]:
+                warming.result()
+            load = partial(_load, polygons=polygons, bare=bare, start=time.time() + 1)
+            return sum(clients.map(load, addresses)) / LOAD_SECONDS
 
-    cores, rates = sorted(os.sched_getaffinity(0)), []
-    for count in (1, 2):
-        for thread in Path("/proc/self/task").iterdir():
-            os.sched_setaffinity(int(thread.name), cores[:count])
-        with (
-            running("serve", "--store", store, "--port", 0) as process,
-            grpc.insecure_channel(process.address) as channel,
-            ThreadPoolExecutor(LOAD_THREADS) as threads,
-        ):
-            call = channel.unary_unary(f"/{SERVICE.full_name}/Search")
-            rates.append(sum(threads.map(load, [call] * LOAD_THREADS)) / LOAD_SECONDS)
+    cores, rows = sorted(os.sched_getaffinity(0)), []
+    for name, bare in (("The Python client", False), ("Ready-made bytes", True)):
+        one, *more = (rate(cores[:count], servers, bare) for count, servers in ((1, 1), (2, 1), (2, 2)))
+        rows.append((name, f"{one:.0f}", *(f"{other:.0f} ({other / one:.2f}x)" for other in more)))
     os.sched_setaffinity(0, cores)
-    print_table(
-        ("Searches a second on one core", "On two"),
-        [(f"{rates[0]:.0f}", f"{rates[1]:.0f} ({rates[1] / rates[0]:.2f}x)")],
-    )
+    print_table(("Searches a second", "One core", "Two cores", "Two cores, two servers"), rows)

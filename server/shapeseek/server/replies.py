@@ -39,7 +39,7 @@ def hit(found: "Hit") -> api.Hit:
         outline=found.outline,
         hole=found.hole,
         match=match(found.match),
-        metadata=metadata.to_messages(found.metadata),
+        metadata=metadata.to_messages(found.metadata) if found.metadata else None,
         page=found.page,
         label=found.label,
         centre_x=found.centre[0],

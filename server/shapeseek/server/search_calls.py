@@ -1,5 +1,6 @@
 """The calls that describe a query: Search, Compare and Inspect; and FindDuplicates."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 
@@ -11,6 +12,7 @@ from shapeseek.server.faults import faults_as_internal
 from shapeseek.server.plans import plan
 from shapeseek.server.queries import shape_of
 from shapeseek.server.rehearsal import rehearse
+from shapeseek.shapes.cores import usable_cores
 from shapeseek.shapes.matching import Ranking, aligned_signature, compare
 from shapeseek.store.batch import RowKind
 from shapeseek.store.catalog import Catalog
@@ -19,12 +21,18 @@ from shapeseek.store.filter_syntax import parse_filter
 from shapeseek.store.snapshot import Snapshots
 from shapeseek.v1 import shapeseek_pb2 as api
 
+# More at once would only fight over the GIL, so the others wait their turn; but for no longer than this,
+# lest a few slow searches hold up the rest.
+SEARCHES_A_CORE = 2
+TURN_SECONDS = 0.1
+
 
 class SearchCalls:
     def __init__(self, catalog: Callable[[], Catalog], snapshots: Callable[[], Snapshots]) -> None:
         # Opened on demand: comparing or inspecting files needs no store.
         self._catalog, self._snapshots = catalog, snapshots
         self._sample = warm_up()
+        self._turns = threading.Semaphore(SEARCHES_A_CORE * usable_cores())
 
     def warm_up(self) -> None:
         """Load the kernels, the fonts and every collection, so that the first query waits for none."""
@@ -36,6 +44,15 @@ class SearchCalls:
         rehearse(self._sample)
 
     def search(self, request: api.SearchRequest) -> api.SearchResponse:
+        has_turn = self._turns.acquire(timeout=TURN_SECONDS)
+        try:
+            checkpoint()
+            return self._search(request)
+        finally:
+            if has_turn:
+                self._turns.release()
+
+    def _search(self, request: api.SearchRequest) -> api.SearchResponse:
         started = time.perf_counter()
         options = requests.search_options(request)
         condition = parse_filter(request.filter)
