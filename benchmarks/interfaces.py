@@ -1,5 +1,6 @@
 """Time each feature through each interface, on a small collection and a large one."""
 
+import copy
 import shutil
 import subprocess
 from argparse import Namespace
@@ -37,7 +38,7 @@ class Recorder(GrpcTransport):
         self.calls: list[tuple[str, Any]] = []
 
     def call(self, method: str, request: Any) -> Any:
-        self.calls.append((method, request))
+        self.calls.append((method, copy.deepcopy(request)))
         return super().call(method, request)
 
 

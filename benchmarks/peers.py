@@ -52,7 +52,7 @@ def _match_shapes(queries: list[Path], gallery: list[Path]) -> Floats:
         [main_outline(path).astype(np.float32) for path in paths] for paths in (queries, gallery)
     )
     return np.array(
-        [[cv2.matchShapes(one, other, cv2.CONTOURS_MATCH_I2, 0) for other in stored] for one in asked]
+        [[cv2.matchShapes(one, other, cv2.CONTOURS_MATCH_I1, 0) for other in stored] for one in asked]
     )
 
 

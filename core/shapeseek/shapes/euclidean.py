@@ -12,6 +12,12 @@ from shapeseek.shapes.order import DISTANCE_BIT, dissimilarity, is_allowed, orde
 from shapeseek.shapes.signature import unwrap_periodic
 from shapeseek.shapes.units import ALIGNMENTS, SAMPLES, STEPS, TURN
 
+# No shift, mirroring or offset changes a harmonic's magnitude, so by Parseval's theorem their differences
+# bound the distance from below. These few dismiss most outlines for a tenth of the work.
+HARMONICS = 10
+_PHASES = np.outer(np.arange(1, HARMONICS + 1), np.arange(SAMPLES)) * (math.tau / SAMPLES)
+_COSINES, _SINES = np.cos(_PHASES), np.sin(_PHASES)
+
 
 @kernel
 def scan_euclidean(
@@ -36,8 +42,16 @@ def scan_euclidean(
     doubled = np.empty(2 * ALIGNMENTS)
     for i in range(ALIGNMENTS):
         doubled[i], doubled[ALIGNMENTS + i] = ours[i % SAMPLES], -ours[SAMPLES - 1 - i % SAMPLES]
+    magnitudes = np.empty(HARMONICS)
+    for harmonic in range(HARMONICS):
+        magnitudes[harmonic] = _magnitude(ours, harmonic)
     for row in rows:
         their_sum, their_squares = _unwrap(signatures[row], theirs)
+        bound = 0.0
+        for harmonic in range(HARMONICS):
+            bound += 2 * (_magnitude(theirs, harmonic) - magnitudes[harmonic]) ** 2
+        if bound > ((worst >> DISTANCE_BIT) + 1.0) ** 2:
+            continue
         for alignment in range(ALIGNMENTS):
             start = np.uint64(alignment + alignment // SAMPLES * SAMPLES)
             product = 0.0
@@ -60,6 +74,15 @@ def scan_euclidean(
                 offer(heap, places, key, images[row], outlines[row], row)
                 worst = worst_key(heap, ceiling)
     return heap[1 : heap[0, 0] + 1]
+
+
+@helper
+def _magnitude(steps: Floats, harmonic: int) -> float:
+    real = imaginary = 0.0
+    for i in range(SAMPLES):
+        real += steps[i] * _COSINES[harmonic, i]
+        imaginary += steps[i] * _SINES[harmonic, i]
+    return math.sqrt(real * real + imaginary * imaginary)
 
 
 @helper
