@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from itertools import cycle
@@ -77,10 +77,9 @@ def searching(address: str, times: list[float]) -> Iterator[None]:
         times += found.result()
 
 
-def upload(client: Client, folder: Path) -> None:
-    items = (Item(f"upload/{number}", image=path) for number, path in enumerate(sorted(folder.glob("*/*"))))
-    keys = [write.write_id for write in client.upsert(items)]
-    client.writes(keys, wait=True)
+def upload(client: Client, shapes: Iterable[dict[str, Any]]) -> None:
+    written = client.upsert(Item(f"upload/{number}", **shape) for number, shape in enumerate(shapes))
+    client.writes([write.write_id for write in written], wait=True)
 
 
 def run(settings: Namespace) -> None:
@@ -101,7 +100,8 @@ def run(settings: Namespace) -> None:
             with searching(up.address, []):
                 _writes(client, pictures, folder, float(np.median(idle)))
             loads = {
-                "Uploads": lambda: upload(client, more),
+                "Polygons": lambda: upload(client, ({"polygon": blob(n, 64)} for n in range(BULK_IMAGES))),
+                "Pictures": lambda: upload(client, ({"image": one} for one in more.glob("*/*"))),
                 "A folder": lambda: subprocess.run(
                     [*COMMAND, "index", more, "--store", store], capture_output=True
                 ),

@@ -61,7 +61,7 @@ def test_a_request_past_a_limit_is_refused_whatever_the_client(capped):
                 "strokes",
             ),
             (stub.Upsert, api.UpsertRequest(items=[api.Item(id="a")] * too_many), "items in a call"),
-            (stub.Delete, api.DeleteRequest(ids=["a"] * too_many), "ids in a call"),
+            (stub.Delete, api.DeleteRequest(ids=["a"] * too_many), "items in a call"),
         ):
             with pytest.raises(grpc.RpcError, match=f"Too many {words}"):
                 call(request)
