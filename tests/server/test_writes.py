@@ -218,3 +218,15 @@ def test_outcomes_stay_known_when_their_rows_are_cleared(catalog, monkeypatch):
         writes.forget_old_outcomes(connection)
         with pytest.raises(ShapeseekError, match="no write"):
             writes.outcomes(connection, keys[:1])
+
+
+def test_a_load_that_one_server_reports_as_applied_is_searchable_on_another(service, client):
+    with (
+        running("serve", "--store", service.store, "--port", 0) as second,
+        Client(second.address, collection=client.collection) as other,
+    ):
+        for load in range(5):
+            client.upsert(
+                (Item(str(n), polygon=FLAG, metadata={"load": load}) for n in range(200)), wait=True
+            )
+            assert len(other.search(polygon=FLAG, k=999, filter={"load": load}).hits) == 200

@@ -65,12 +65,17 @@ class Catalog:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """A transaction that is on disk when the block ends."""
+    def writing(self, promising: bool = True) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends.
+
+        If `promising`, every later search sees all changes so far. Otherwise they do so soon.
+        """
         with self._turn_to_write(), self._engine.begin() as connection:
             # A reader that turns writer fails at once if another has written; this way it waits its turn.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+            if promising:
+                connection.execute(_PROMISE)
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
@@ -92,6 +97,15 @@ class Catalog:
 
     def latest_generation(self) -> int:
         return int(self.glance("SELECT generation FROM store")[0][0])
+
+    def promised_generation(self) -> int:
+        return int(self.glance("SELECT promised FROM store")[0][0])
+
+    def promise(self, generation: int) -> None:
+        if generation > self.promised_generation():
+            with self.writing(promising=False) as connection:
+                behind = schema.store.c.promised < generation
+                connection.execute(update(schema.store).where(behind).values(promised=generation))
 
     def copy_to(self, path: Path) -> None:
         """Write the catalog, as of one moment, to a new file. Readers and writers go on meanwhile."""
@@ -169,6 +183,11 @@ def _configure(connection: sqlite3.Connection, _: Any) -> None:
 _GENERATION = select(schema.store.c.generation)
 _ADVANCE = (
     update(schema.store).values(generation=schema.store.c.generation + 1).returning(schema.store.c.generation)
+)
+_PROMISE = (
+    update(schema.store)
+    .where(schema.store.c.promised < schema.store.c.generation)
+    .values(promised=schema.store.c.generation)
 )
 _MARK = update(schema.collections).where(schema.collections.c.key == bindparam("changed"))
 

@@ -48,6 +48,8 @@ store = Table(
     # Rises with every change that a search could see.
     _required("generation", BigInteger),
     _required("last_image_key", BigInteger),
+    # The generation that every search must see. Servers take in later ones between searches.
+    _counter("promised"),
     _counter("pending_writes"),
     _counter("pending_bytes"),
     # Above this key, a write that is no longer listed was applied.

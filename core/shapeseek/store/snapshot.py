@@ -3,6 +3,7 @@
 import heapq
 import logging
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from sqlalchemy import Connection
 
+from shapeseek.errors import ShapeseekError
 from shapeseek.shapes.arrays import Floats
 from shapeseek.store.batch import RowKind
 from shapeseek.store.batch_reading import read_batch
@@ -91,7 +93,7 @@ class Snapshot:
 
 
 class Snapshots:
-    """Gives each query a snapshot that holds every change committed before it asked."""
+    """Gives each query a snapshot that holds every change promised before it asked."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -100,7 +102,9 @@ class Snapshots:
         self._refreshing = threading.Lock()
 
     def current(self, collection: str) -> Snapshot:
-        wanted = self._catalog.latest_generation()
+        return self._as_of(collection, self._catalog.promised_generation())
+
+    def _as_of(self, collection: str, wanted: int) -> Snapshot:
         seen, snapshot = self._latest.get(collection, _NOTHING)
         if seen >= wanted and snapshot.is_intact():
             return snapshot
@@ -115,15 +119,22 @@ class Snapshots:
                 self._latest[collection] = seen, snapshot
             return snapshot
 
-    def follow(self) -> None:
-        """Take in every collection's changes before a query has to, and let go of deleted collections."""
+    def follow(self) -> int:
+        """Take in every collection's changes before a query has to, and say up to which generation."""
         with self._catalog.reading() as connection:
-            collections = all_collections(connection)
+            now, collections = generation(connection), all_collections(connection)
         for name in set(self._latest) - {collection.name for collection in collections}:
             self._latest.pop(name, None)
         for collection in collections:
-            if self._latest.get(collection.name, _NOTHING)[1].collection != collection:
-                self.current(collection.name)
+            if (known := self._latest.get(collection.name)) and known[1].collection != collection:
+                with suppress(ShapeseekError):  # A query will meet the same fault, and report it.
+                    self._as_of(collection.name, now)
+        return now
+
+    def promise_all(self) -> None:
+        """Make every server's later searches see all changes so far. This one's need not wait for them."""
+        if self._catalog.latest_generation() > self._catalog.promised_generation():
+            self._catalog.promise(self.follow())
 
     def _refreshed(self, connection: Connection, collection: Collection, old: Snapshot) -> Snapshot:
         if old.collection == collection:

@@ -102,9 +102,9 @@ class FolderSync:
         return True
 
     @contextmanager
-    def _writing(self) -> Iterator[Connection]:
+    def _writing(self, promising: bool = True) -> Iterator[Connection]:
         self._workshop.meanwhile()
-        with self._catalog.writing() as connection:
+        with self._catalog.writing(promising) as connection:
             if not still_exists(connection, self._collection):
                 message = (
                     f"The collection {self._folder.collection!r} was deleted while it was being indexed."
@@ -217,16 +217,16 @@ class FolderSync:
                 or outlines > OUTLINES_A_COMMIT
                 or time.monotonic() > commit_at
             ):
-                self._commit(uncommitted, changed)
+                self._commit(uncommitted, changed, promising=False)
                 uncommitted, outlines, commit_at = {}, 0, time.monotonic() + SECONDS_A_COMMIT
         if uncommitted:
             self._commit(uncommitted, changed)
         workshop.progress(self.source.name, len(ids), len(ids))
 
-    def _commit(self, results: dict[str, Result], stamps: dict[str, str]) -> None:
+    def _commit(self, results: dict[str, Result], stamps: dict[str, str], promising: bool = True) -> None:
         self._sidecar.load()
         good, bad, spoilt, source = {}, [], [], self.source
-        with self._writing() as connection:
+        with self._writing(promising) as connection:
             stored = images.records(connection, self._collection, list(results))
             for image_id, result in results.items():
                 if image_id in stored and stored[image_id].source is None:

@@ -14,7 +14,7 @@ from shapeseek.indexer.background_upkeep import BackgroundUpkeep
 from shapeseek.indexer.extractors import Extractors
 from shapeseek.indexer.folder_sync import FolderSync, Progress, Workshop
 from shapeseek.indexer.folders import Folder, Report, Summary
-from shapeseek.indexer.jobs import IMAGES_A_COMMIT
+from shapeseek.indexer.jobs import IMAGES_A_COMMIT, PROMPT_IMAGES
 from shapeseek.indexer.planning import Policy
 from shapeseek.indexer.processes import BACKGROUND_NICENESS
 from shapeseek.indexer.queued_writes import apply_next_writes
@@ -31,8 +31,6 @@ log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 0.005
 RETRY_SECONDS = 2
-# Up to this many images at once are someone's wait, and are not made to yield to searches.
-PROMPT_IMAGES = 64
 # A folder of this many changes puts off merges and training until it is loaded.
 BULK_IMAGES = 2_000
 # A single run waits less than a watch for a bad file to be finished, and not for ever.
@@ -129,6 +127,7 @@ class Indexer:
         upkeep = Upkeep(self._catalog, self._policy)
         upkeep.settle()
         upkeep.tidy()
+        self._catalog.promise(self._catalog.latest_generation())
         self._progress("Building the index", 1, 1)
 
     def serve(self, folders: Sequence[Folder], report: Report, ready: Callable[[], None]) -> NoReturn:

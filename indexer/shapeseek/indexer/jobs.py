@@ -9,6 +9,8 @@ from shapeseek.shapes.description import Description, ReadAs
 # A commit waits for the disk, so each takes many images; but no more than should be held in memory.
 IMAGES_A_COMMIT = 500
 OUTLINES_A_COMMIT = 100_000
+# Up to this many images at once are someone's wait, and are not made to yield to searches.
+PROMPT_IMAGES = 64
 
 
 @dataclass(frozen=True)

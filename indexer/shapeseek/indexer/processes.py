@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 # Bulk work yields the cores to searches, yet still gets a share where they never pause.
-BACKGROUND_NICENESS = 10
+BACKGROUND_NICENESS = 15
 
 # Never a plain fork: this process has threads, and FAISS hangs in a forked child.
 CONTEXT: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")

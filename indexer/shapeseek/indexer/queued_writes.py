@@ -9,7 +9,14 @@ from sqlalchemy import Connection
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.indexer.extractors import Extractors
-from shapeseek.indexer.jobs import IMAGES_A_COMMIT, OUTLINES_A_COMMIT, Job, Result, outline_count
+from shapeseek.indexer.jobs import (
+    IMAGES_A_COMMIT,
+    OUTLINES_A_COMMIT,
+    PROMPT_IMAGES,
+    Job,
+    Result,
+    outline_count,
+)
 from shapeseek.shapes.description import EXTRACTOR_VERSION
 from shapeseek.store import images, metadata, writes
 from shapeseek.store.catalog import Catalog
@@ -41,7 +48,8 @@ def apply_next_writes(catalog: Catalog, extractors_for: Callable[[int], Extracto
         if (outlines := outlines + outline_count(result)) > OUTLINES_A_COMMIT:
             head = {earlier: write for earlier, write in head.items() if earlier <= key}
             break
-    with catalog.writing() as connection:
+    # Searches need not wait for a load. Whoever reports its outcomes makes the promise.
+    with catalog.writing(promising=len(head) <= PROMPT_IMAGES) as connection:
         for name, run in _by_collection(head):
             _apply(connection, name, run, results)
 

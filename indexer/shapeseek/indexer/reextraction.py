@@ -40,7 +40,7 @@ def redo_some(catalog: Catalog, extractors: Extractors, meanwhile: Callable[[], 
     for record, result in zip(kept, results, strict=True):
         redone[record] = result.description if isinstance(result, Extracted) else kept[record]
 
-    with catalog.writing() as connection:
+    with catalog.writing(promising=False) as connection:
         for collection, group in groupby(origins, lambda record: record.collection):
             records = list(group)
             now = images.records(connection, collection, [record.id for record in records])

@@ -41,7 +41,7 @@ class Upkeep:
                 segments.remove_unnamed_files(self._catalog)
 
     def tidy(self) -> None:
-        with self._catalog.writing() as connection:
+        with self._catalog.writing(promising=False) as connection:
             writes.forget_old_outcomes(connection)
             folder_files.forget_departed(connection)
         self._catalog.shrink()
@@ -116,7 +116,7 @@ class Upkeep:
         with self._catalog.reading() as connection:
             sample = sample_rows(connection, collection.key, sample_size(collection.row_count))
         quantiser = Quantiser.train(*sample)
-        with self._catalog.writing() as connection:
+        with self._catalog.writing(promising=False) as connection:
             if still_exists(connection, collection.key):
                 segments.add_quantiser(connection, collection, quantiser)
 
@@ -143,7 +143,7 @@ class Upkeep:
                 len(batch.images) + len(batch.page_images),
                 checksum,
             )
-        with self._catalog.writing() as connection:
+        with self._catalog.writing(promising=False) as connection:
             if still_exists(connection, collection.key):
                 segments.replace_segments(
                     connection, collection.key, span.after_key, span.last_key, built_at, segment

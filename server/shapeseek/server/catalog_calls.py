@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 
 import numpy as np
@@ -86,6 +87,7 @@ class CatalogCalls:
             if len(found) == len(ids):  # Or one was deleted just now, and the page would seem to be the last.
                 return found
             checkpoint()
+            self._snapshots().follow()
 
     def list_failed_files(self, request: api.ListFailedFilesRequest) -> api.ListFailedFilesResponse:
         size, after_id = _page_of(request)
@@ -98,12 +100,16 @@ class CatalogCalls:
         )
 
     def status(self, _: api.StatusRequest) -> api.StatusResponse:
+        pending = writes.backlog(self._catalog).writes
+        if not pending:  # A caller may take this to mean that its load is searchable.
+            with suppress(ShapeseekError):  # On a full disk the status matters most.
+                self._snapshots().promise_all()
         with self._catalog.reading() as connection:
             return api.StatusResponse(
                 version=version("shapeseek"),
                 format_version=FORMAT_VERSION,
                 indexer_running=running_indexer(self._catalog.folder) is not None,
-                pending_writes=writes.backlog(self._catalog).writes,
+                pending_writes=pending,
                 indexer_lag_seconds=writes.lag_seconds(self._catalog),
                 outdated_images=images.count_outdated(connection),
                 collections=[

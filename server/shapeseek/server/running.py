@@ -18,7 +18,7 @@ from shapeseek.store.lock import server_mark
 
 log = logging.getLogger(__name__)
 
-FOLLOW_SECONDS = 0.05
+FOLLOW_SECONDS = 0.25
 # A search takes the GIL back some twenty times, and by default would wait 5 ms each time for a busy thread.
 SWITCH_SECONDS = 0.0002
 
@@ -59,7 +59,7 @@ def _follow(service: Service) -> NoReturn:
     followed = -1
     while True:
         time.sleep(FOLLOW_SECONDS)
-        with suppress(ShapeseekError):  # A query will meet the same fault, and report it.
+        with suppress(ShapeseekError):
             if (latest := service.catalog().latest_generation()) != followed:
                 followed = latest
                 service.snapshots().follow()

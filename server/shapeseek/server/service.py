@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from shapeseek.errors.limits import MAX_PENDING_WRITES
 from shapeseek.server.catalog_calls import CatalogCalls
+from shapeseek.server.courtesy import Courtesy
 from shapeseek.server.faults import faults_as_internal
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.snapshot import Snapshots
@@ -21,6 +22,7 @@ class Service:
 
     def __init__(self, catalog: Callable[[], Catalog], most_pending: int = MAX_PENDING_WRITES) -> None:
         self.catalog, self._most_pending = catalog, most_pending
+        self._courtesy = Courtesy()
         self.snapshots = cache(lambda: Snapshots(catalog()))
 
     @cached_property
@@ -33,7 +35,7 @@ class Service:
     def _writes(self) -> "WriteCalls":
         from shapeseek.server.write_calls import WriteCalls
 
-        return WriteCalls(self.catalog(), self._most_pending)
+        return WriteCalls(self.catalog(), self._most_pending, self.snapshots(), self._courtesy)
 
     @cached_property
     def records(self) -> CatalogCalls:
@@ -55,6 +57,7 @@ class Service:
     def _dispatch(self, method: str, request: Any, keep_waiting: "KeepWaiting") -> Any:
         name = _snake_case(method)
         if method in ("Search", "SearchStream", "Compare", "Inspect", "FindDuplicates"):
+            self._courtesy.note_search()
             return getattr(self._searches, name)(request)
         if method in ("Get", "List", "ListFailedFiles", "Status"):
             return getattr(self.records, name)(request)

@@ -10,14 +10,17 @@ from shapeseek.errors.cancellation import checkpoint
 from shapeseek.errors.limits import MAX_BATCH_ITEMS, MAX_PENDING_BYTES, refuse_above
 from shapeseek.server import replies
 from shapeseek.server.changes import Change, unwrapped, write_for
+from shapeseek.server.courtesy import Courtesy
 from shapeseek.server.requests import invalid
 from shapeseek.store import writes
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import checked_name, find_collection
 from shapeseek.store.lock import running_indexer
+from shapeseek.store.snapshot import Snapshots
 from shapeseek.store.writes import Action, Outcome, State, Write
 from shapeseek.v1 import shapeseek_pb2 as api
 
+FEW_CHANGES = 32
 FIRST_PAUSE_SECONDS = 0.002
 LONGEST_PAUSE_SECONDS = 0.05
 
@@ -32,7 +35,8 @@ class _Request(Protocol):
 
 
 class WriteCalls:
-    def __init__(self, catalog: Catalog, most_pending: int) -> None:
+    def __init__(self, catalog: Catalog, most_pending: int, snapshots: Snapshots, courtesy: Courtesy) -> None:
+        self._snapshots, self._courtesy = snapshots, courtesy
         self._catalog, self._most_pending = catalog, most_pending
 
     def upsert(self, request: api.UpsertRequest, keep_waiting: KeepWaiting) -> api.UpsertResponse:
@@ -78,7 +82,11 @@ class WriteCalls:
     ) -> list[api.Write]:
         refuse_above(len(changes), MAX_BATCH_ITEMS, "items in a call")
         collection = checked_name(request.collection)
-        new = [write_for(collection, change) for change in changes]
+        new = []
+        for change in changes:
+            if len(changes) > FEW_CHANGES:
+                self._courtesy.give_way()
+            new.append(write_for(collection, change))
         return self._write(request, new, keep_waiting, patient)
 
     def _write(
@@ -94,7 +102,7 @@ class WriteCalls:
 
     def _enqueue(self, new: list[Write], fingerprint: bytes | None) -> range | None:
         """None if there is no room."""
-        with self._catalog.writing() as connection:
+        with self._catalog.writing(promising=False) as connection:
             checkpoint()
             if fingerprint and (first := writes.first_key_of(connection, fingerprint)):
                 return range(first, first + len(new))
@@ -122,6 +130,8 @@ class WriteCalls:
             if not _wait_until(partial(self._has_passed, max(pending)), keep_waiting):
                 raise self._still_pending(keys)
             found = read()
+        if any(one.state is State.APPLIED for one in found):
+            self._snapshots.promise_all()
         return [replies.write(outcome) for outcome in found]
 
     def _has_passed(self, key: int) -> bool:

@@ -11,6 +11,7 @@ KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     for table, counter in (
+        ("store", "promised"),
         ("store", "pending_writes"),
         ("store", "pending_bytes"),
         ("store", "forgotten_write"),
