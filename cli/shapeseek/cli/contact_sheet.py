@@ -29,7 +29,8 @@ figure { margin: 0; break-inside: avoid; }
 img, svg { display: block; box-sizing: border-box; width: 100%; aspect-ratio: 1; padding: 8%;
   border-radius: 8px; background: #a9afba; object-fit: contain; print-color-adjust: exact; }
 .query > :first-child { outline: 3px solid #e8590c; outline-offset: -3px; }
-small { display: block; opacity: .7; }
+span, small { display: block; font-size: 12px; }
+small { opacity: .7; }
 </style>
 """
 
@@ -60,7 +61,7 @@ def contact_sheet(client: Client, searches: Iterable[Searched]) -> str:
 
 def _caption(hit: Hit) -> str:
     notes = "".join(f"<small>{escape(f'{name}: {value}')}</small>" for name, value in hit.metadata.items())
-    return f"<figcaption><b>{hit.score:.2f}</b> {escape(hit.id)}{notes}</figcaption>"
+    return f"<figcaption><b>{hit.score:.2f}</b> <span>{escape(hit.id)}</span>{notes}</figcaption>"
 
 
 def _file(path: Path) -> str:

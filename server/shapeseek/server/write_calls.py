@@ -110,9 +110,8 @@ class WriteCalls:
                 return None
             creates = any(write.action in (Action.UPSERT, Action.CREATE_COLLECTION) for write in new)
             if not creates and not writes.any_pending_for(connection, new[0].collection):
-                find_collection(
-                    connection, new[0].collection
-                )  # A mistyped name must not pass for a deletion.
+                # A mistyped name must not pass for a deletion.
+                find_collection(connection, new[0].collection)
             return writes.enqueue(connection, new, fingerprint)
 
     def _is_full(self) -> bool:
