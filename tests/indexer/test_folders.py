@@ -7,7 +7,7 @@ from multiprocessing import active_children
 import pytest
 
 from shapeseek.errors import Reason
-from shapeseek.indexer import folder_sync, queued_writes
+from shapeseek.indexer import folder_sync, jobs, queued_writes
 from shapeseek.indexer.extractors import Extractors
 from shapeseek.indexer.folders import Folder
 from shapeseek.indexer.indexer import open_indexer
@@ -123,6 +123,7 @@ def test_an_interrupted_sync_resumes(catalog, folder, monkeypatch):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(folder_sync, "IMAGES_A_COMMIT", 2)
+    monkeypatch.setattr(jobs, "IMAGES_A_COMMIT", 2)
     with pytest.raises(KeyboardInterrupt), open_indexer(catalog, progress=interrupt) as indexer:
         indexer.sync(Folder(str(folder)))
     with open_indexer(catalog) as indexer:

@@ -1,7 +1,7 @@
 """Bring the store in step with one folder, or with the parts of it that have changed."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath, PurePosixPath
@@ -12,7 +12,7 @@ from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.indexer import renames
 from shapeseek.indexer.extractors import Extractors
 from shapeseek.indexer.folders import Folder, Summary
-from shapeseek.indexer.jobs import IMAGES_A_COMMIT, OUTLINES_A_COMMIT, Job, Result, outline_count
+from shapeseek.indexer.jobs import IMAGES_A_COMMIT, OUTLINES_A_COMMIT, Job, Result, commits, outline_count
 from shapeseek.indexer.sidecars import Sidecar
 from shapeseek.indexer.walking import EVERYTHING, Listing, id_of, walk
 from shapeseek.store import folder_files, images
@@ -160,7 +160,7 @@ class FolderSync:
         """Deal with files whose content is already stored. Returns the other changed and missing ones."""
         leaving = {image_id: stamp for image_id in [*missing, *changed] if (stamp := stamps.get(image_id))}
         touched, moves = renames.recognise(changed, leaving, self._digest, self._records)
-        for some in _commits(list(touched)):
+        for some in commits(list(touched)):
             with self._writing() as connection:
                 folder_files.restamp(connection, self._collection, {one: changed[one] for one in some})
         for some_moves in renames.in_commits(moves):
@@ -192,7 +192,7 @@ class FolderSync:
             revise_images(connection, self._collection, changes)
 
     def _remove(self, ids: list[str]) -> None:
-        for some in _commits(ids):
+        for some in commits(ids):
             with self._writing() as connection:
                 leaving = images.records(connection, self._collection, some).values()
                 folder_files.keep_metadata(connection, self.source.key, leaving, spoilt=False)
@@ -269,10 +269,6 @@ class FolderSync:
         self.summary.notes = self._sidecar.notes
         if self._sidecar.error:
             self._rejected.append(Rejection(SIDECAR_ID, self._sidecar.error))
-
-
-def _commits(ids: list[str]) -> Iterator[Sequence[str]]:
-    return (ids[start : start + IMAGES_A_COMMIT] for start in range(0, len(ids), IMAGES_A_COMMIT))
 
 
 def _changed_lately(path: Path, seconds: float) -> bool:

@@ -1,5 +1,6 @@
 """What the indexer asks of a worker process, and what comes back."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,3 +36,7 @@ Result = Extracted | ShapeseekError
 
 def outline_count(result: Result) -> int:
     return len(result.description.outlines) if isinstance(result, Extracted) else 0
+
+
+def commits(ids: list[str]) -> Iterator[Sequence[str]]:
+    return (ids[start : start + IMAGES_A_COMMIT] for start in range(0, len(ids), IMAGES_A_COMMIT))

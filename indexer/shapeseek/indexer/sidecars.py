@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.indexer.jobs import IMAGES_A_COMMIT
+from shapeseek.indexer.jobs import commits
 from shapeseek.indexer.metadata_files import MetadataFile, UnrelatedFileError, read_metadata_file
 from shapeseek.store import folder_files, images, metadata
 from shapeseek.store.catalog import Catalog
@@ -45,7 +45,8 @@ def _found(source: Source) -> dict[Path, tuple[int, int, int]]:
 
 def sidecar_stamp(source: Source) -> str | None:
     """It changes with the metadata file. None if there is none."""
-    return repr([(str(path), *status) for path, status in _found(source).items()]) if _found(source) else None
+    found = _found(source)
+    return repr([(str(path), *status) for path, status in found.items()]) if found else None
 
 
 class Sidecar:
@@ -131,12 +132,10 @@ class Sidecar:
             with self._catalog.reading() as connection:
                 listed = folder_files.listed_rows(connection, self._source.key)
             changed = self._changed(self._file, listed)
-        for start in range(0, len(changed), IMAGES_A_COMMIT):
+        for ids in commits(changed):
             with writing() as connection:
                 changes = {}
-                for one in images.records(
-                    connection, collection, changed[start : start + IMAGES_A_COMMIT]
-                ).values():
+                for one in images.records(connection, collection, ids).values():
                     text, row = self._relisted(one.id, one.metadata, one.listed_metadata, self._row(one.id))
                     changes[one.id] = {"metadata": text, "listed_metadata": row}
                 revise_images(connection, collection, changes)
