@@ -13,5 +13,5 @@ IDS = 36_000
 
 def run(settings: Namespace) -> None:
     with TemporaryDirectory() as home:
-        counts = survive_kills(Path(home), settings.kills, IDS, seed=2)
+        counts = survive_kills(Path(home), Path(home, "store"), settings.kills, IDS, seed=2)
     print_table(list(counts), [[f"{count:,}" for count in counts.values()]])

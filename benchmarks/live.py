@@ -20,7 +20,7 @@ from benchmarks.harness import COMMAND, labelled_files, print_table, seconds, sh
 from benchmarks.icons import build_store, shuffled_icons, write_icons
 from shapeseek.client import Client, Item
 from shapeseek.indexer.folders import Folder
-from shapeseek.indexer.indexer import open_indexer
+from shapeseek.indexer.running import open_indexer
 from shapeseek.store.catalog import Catalog
 from tests.drawing import blob
 from tests.processes import eventually, running

@@ -1,4 +1,5 @@
 import os
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -7,31 +8,70 @@ import pytest
 from hypothesis import settings
 
 from shapeseek.client import Client
-from shapeseek.indexer.indexer import open_indexer
+from shapeseek.indexer.running import open_indexer
 from shapeseek.store.catalog import Catalog
 from shapeseek.v1.shapeseek_pb2_grpc import ShapeSeekServiceStub
+from tests.backends import Postgres, Seaweed, missing_programs, s3_variables
 from tests.drawing import write_blobs
-from tests.processes import running
+from tests.processes import free_port, running
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # As the command does.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 
+# Before any test starts a fork server, whose children keep the environment that it had.
+S3_PORT = free_port()
+os.environ |= s3_variables(S3_PORT)
+_cache = TemporaryDirectory(prefix="shapeseek-")
+os.environ["SHAPESEEK_CACHE"] = _cache.name
+
+
+@pytest.fixture(scope="session")
+def backends():
+    if missing := missing_programs():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {' and '.join(missing)}")
+    with Postgres() as postgres, Seaweed(S3_PORT) as s3:
+        yield SimpleNamespace(postgres=postgres, s3=s3)
+
+
+@pytest.fixture(params=["local", "shared"])
+def new_store(request, tmp_path):
+    """Gives the place of a store that is yet to be made, of each kind in turn."""
+    if request.param == "shared":
+        return request.getfixturevalue("backends").postgres.new_store
+    return lambda: tmp_path / uuid4().hex
+
+
 @pytest.fixture
-def catalog(tmp_path):
+def catalog(new_store):
+    with Catalog(new_store(), create=True) as opened:
+        yield opened
+
+
+@pytest.fixture
+def local_catalog(tmp_path):
     with Catalog(tmp_path / "store", create=True) as opened:
         yield opened
 
 
+def pytest_generate_tests(metafunc):
+    if "service" in metafunc.fixturenames and metafunc.definition.get_closest_marker("both_stores"):
+        metafunc.parametrize(
+            "service", [None, "shared"], ids=["local", "shared"], indirect=True, scope="session"
+        )
+
+
 @pytest.fixture(scope="session")
-def service(tmp_path_factory):
+def service(request, tmp_path_factory):
     """`shapeseek up` on a folder of 40 blobs, which tests must leave as it is."""
     home = tmp_path_factory.mktemp("service")
+    is_shared = getattr(request, "param", None) == "shared"
+    store = request.getfixturevalue("backends").postgres.new_store() if is_shared else home / "store"
     folder = write_blobs(home / "blobs", range(40))
-    with running("up", folder, "--store", home / "store", "--port", 0) as up:
+    with running("up", folder, "--store", store, "--port", 0) as up:
         up.wait_for("Ready")
-        yield SimpleNamespace(address=up.address, http_port=up.http_port, store=home / "store", folder=folder)
+        yield SimpleNamespace(address=up.address, http_port=up.http_port, store=store, folder=folder)
 
 
 @pytest.fixture

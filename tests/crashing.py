@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from shapeseek.client import Client, Item
+from shapeseek.store.catalog import Catalog
 from tests.drawing import blob, png, write_blobs
 from tests.processes import Restartable, eventually, free_port, run_json
 
@@ -67,10 +68,10 @@ def change_a_file(folder, chance):
     time.sleep(chance.random() / 2)
 
 
-def survive_kills(home, kills, ids, seed):
+def survive_kills(home, place, kills, ids, seed):
     """Raises AssertionError on any loss. Returns counts of what happened."""
     chance, stopping, counts = random.Random(seed), threading.Event(), Counter()
-    store, folder, port = ("--store", home / "store"), write_blobs(home / "art", [0]), free_port()
+    store, folder, port = ("--store", place), write_blobs(home / "art", [0]), free_port()
     segments = set()
 
     def repeat(step):
@@ -83,6 +84,7 @@ def survive_kills(home, kills, ids, seed):
         counts["clean checks"] += 1
 
     with (
+        Catalog(place, create=True) as catalog,
         Restartable("serve", *store, "--port", port) as server,
         Restartable("indexer", folder, *store) as indexer,
         Client(server.running.address, timeout=PATIENCE_SECONDS, retry_for=PATIENCE_SECONDS) as client,
@@ -102,7 +104,7 @@ def survive_kills(home, kills, ids, seed):
                 name, victim = chance.choice([("indexer kills", indexer), ("server kills", server)])
                 victim.kill_and_restart()
                 counts[name] += 1
-                segments.update((home / "store" / "segments").iterdir())
+                segments.update(catalog.files.stamps())
                 if kill % KILLS_A_CHECK == 0:
                     check()
                 if any(one.done() for one in work):

@@ -18,7 +18,7 @@ DEADLINE_SECONDS = 90
 
 def _environment(variables):
     return {
-        name: value for name, value in os.environ.items() if not name.startswith("SHAPESEEK_")
+        name: value for name, value in os.environ.items() if not re.match("SHAPESEEK_(?!CACHE)", name)
     } | variables
 
 

@@ -22,18 +22,18 @@ def described(seed):
     return figure_of_polygon(blob(seed, 64)).describe()
 
 
-def put(catalog, descriptions, metadata=lambda _: {}):
+def put(catalog, descriptions, metadata=lambda _: {}, collection="default"):
     with catalog.writing() as connection:
         new = [
             image_changes.NewImage(image_id, description, DIGEST, json.dumps(metadata(image_id)))
             for image_id, description in descriptions.items()
         ]
-        image_changes.put_images(connection, ensure_collection(connection, "default"), new)
+        image_changes.put_images(connection, ensure_collection(connection, collection), new)
 
 
-def remove(catalog, ids):
+def remove(catalog, ids, collection="default"):
     with catalog.writing() as connection:
-        image_changes.remove_images(connection, ensure_collection(connection, "default"), list(ids))
+        image_changes.remove_images(connection, ensure_collection(connection, collection), list(ids))
 
 
 def search(snapshots, seed, filter="", **options):
@@ -62,3 +62,8 @@ def set_metadata(catalog, indexer, by_id):
     with catalog.writing() as connection:
         enqueue(connection, changes)
     indexer.work_on_queue()
+
+
+def segment_file(catalog, name):
+    """In the folder or in the bucket."""
+    return catalog.files.folder / f"{name}.segment" if catalog.is_shared else catalog.files.mapped_path(name)

@@ -1,7 +1,6 @@
 import resource
-import sqlite3
 import zipfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import count
 
 import pytest
@@ -12,22 +11,23 @@ from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_s
 from shapeseek.client import Client, Item, UnavailableError
 from shapeseek.indexer.planning import Policy
 from shapeseek.indexer.upkeep import Upkeep
-from shapeseek.store.catalog import CATALOG_FILE
+from shapeseek.store.catalog import Catalog
+from shapeseek.store.sqlite import CATALOG_FILE
 from tests.crashing import survive_kills
-from tests.drawing import FLAG, blob, png
+from tests.drawing import FLAG, blob, png, write_blobs
 from tests.processes import Restartable, eventually, free_port, run, run_json, running
-from tests.stocking import described, put
+from tests.stocking import described, put, segment_file
 
 TINY = Policy(seal_at=4, segment_cap=16, train_at=20)
 
 
-def test_kills_at_random_moments_lose_nothing(tmp_path):
-    counts = survive_kills(tmp_path, kills=10, ids=6_000, seed=1)
+def test_kills_at_random_moments_lose_nothing(tmp_path, new_store):
+    counts = survive_kills(tmp_path, new_store(), kills=10, ids=6_000, seed=1)
     assert min(counts["indexer kills"], counts["server kills"], counts["acknowledged writes"]) > 0
 
 
 def test_after_any_history_exact_search_equals_a_fresh_index(catalog):
-    names, store = map(str, count()), ("--store", catalog.folder)
+    names, store = map(str, count()), ("--store", catalog.store)
     some_ids, seeds = st.integers(0, 25).map(str), st.integers(0, 9)
 
     def item(image_id, seed, metadata):
@@ -123,31 +123,32 @@ def test_a_disk_that_fills_gives_clear_errors_and_loses_nothing(tmp_path):
 def sealed(catalog):
     put(catalog, {str(seed): described(seed) for seed in range(200)})
     Upkeep(catalog, Policy(seal_at=4)).settle()
-    [segment] = catalog.segment_folder.iterdir()
-    return segment
+    [name] = catalog.files.stamps()
+    return segment_file(catalog, name)
 
 
 def test_a_segment_cut_short_under_a_running_server_is_repaired(catalog, sealed):
-    with running("serve", "--store", catalog.folder, "--port", 0) as server, Client(server.address) as client:
+    with running("serve", "--store", catalog.store, "--port", 0) as server, Client(server.address) as client:
         expected = client.search(polygon=FLAG).hits
-        with running("indexer", "--store", catalog.folder):
+        with running("indexer", "--store", catalog.store):
             for _ in range(2):  # As the indexer starts, and while it runs.
-                [segment] = catalog.segment_folder.iterdir()
-                segment.write_bytes(b"short")
+                [name] = catalog.files.stamps()
+                for copy in (segment_file(catalog, name), catalog.files.mapped_path(name)):
+                    copy.write_bytes(b"short")
                 assert client.search(polygon=FLAG).hits == expected
-                eventually(lambda segment=segment: not segment.exists(), "it is replaced")
+                eventually(lambda name=name: name not in catalog.files.stamps(), "it is replaced")
         assert client.search(polygon=FLAG).hits == expected
 
 
 def execute(catalog, statement):
-    with closing(sqlite3.connect(catalog.folder / CATALOG_FILE)) as connection, connection:
-        connection.execute(statement)
+    with catalog.writing() as connection:
+        connection.exec_driver_sql(statement)
 
 
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        (None, "No such file"),
+        (None, "cannot be read"),
         ("UPDATE segments SET checksum = 1", "checksum"),
         ("DELETE FROM segments", "in no segment"),
         ("UPDATE images SET metadata = '{\"x\":1}' WHERE id = '7'", "does not agree"),
@@ -156,7 +157,7 @@ def execute(catalog, statement):
 )
 def test_check_finds_and_repairs(catalog, sealed, statement, cause):
     execute(catalog, statement) if statement else sealed.unlink()
-    store = ("--store", catalog.folder)
+    store = ("--store", catalog.store)
     assert cause in run("check", "--no-repair", *store, status=1).stdout
     assert "Repaired." in run("check", *store).stdout
     assert run_json("check", *store) == [{"ok": True, "images": 200, "segments": 1, "problems": []}]
@@ -164,14 +165,18 @@ def test_check_finds_and_repairs(catalog, sealed, statement, cause):
 
 def test_check_rebuilds_nothing_from_a_damaged_catalog(catalog, sealed):
     execute(catalog, "DELETE FROM outlines WHERE image = 3")
-    assert "Restore a backup" in run("check", "--store", catalog.folder, status=1).stdout
-    assert sealed.exists()
+    assert "Restore a backup" in run("check", "--store", catalog.store, status=1).stdout
+    assert sealed.is_file()
 
 
-def test_a_backup_of_a_store_in_use_restores_whole(catalog, sealed, folder, tmp_path):
+@pytest.mark.parametrize("to_shared", [False, True], ids=["to local", "to shared"])
+def test_a_backup_of_a_store_in_use_restores_whole(catalog, sealed, folder, tmp_path, request, to_shared):
     store, restored, archive = (
-        ("--store", catalog.folder),
-        ("--store", tmp_path / "new"),
+        ("--store", catalog.store),
+        (
+            "--store",
+            request.getfixturevalue("backends").postgres.new_store() if to_shared else tmp_path / "new",
+        ),
         tmp_path / "backup.zip",
     )
     run("index", folder, *store)
@@ -191,14 +196,20 @@ def test_a_backup_of_a_store_in_use_restores_whole(catalog, sealed, folder, tmp_
         run_json("search", "--id", "pending", "-k", 999, *one)[0]["hits"] for one in (store, restored)
     )
     assert (len(new), new) == (203, old)
+    with Catalog(restored[1]) as copy:
+        assert copy.files.stamps().keys() == catalog.files.stamps().keys()
+    assert run_json("index", write_blobs(tmp_path / "more", [9]), *restored)[0]["added"] == 1
 
 
-def test_a_damaged_backup_restores_nothing(catalog, sealed, tmp_path):
-    run("backup", archive := tmp_path / "backup.zip", "--store", catalog.folder)
-    whole = archive.read_bytes()
+def test_a_damaged_backup_restores_nothing(catalog, sealed, tmp_path, new_store):
+    run("backup", archive := tmp_path / "backup.zip", "--store", catalog.store)
+    whole, store = archive.read_bytes(), ("--store", new_store())
     with zipfile.ZipFile(archive) as packed:
         at = packed.getinfo(CATALOG_FILE).header_offset + 50_000
     for content in (whole[:-100], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
         archive.write_bytes(content)
-        assert "not a whole" in run("restore", archive, "--store", tmp_path / "new", status=1).stderr
-        assert not list(tmp_path.glob("new/*"))
+        assert "not a whole" in run("restore", archive, *store, status=1).stderr
+    archive.write_bytes(whole)
+    assert (
+        run_json("restore", archive, *store)[0]["images"] == 200
+    )  # It would refuse a store with anything in it.

@@ -10,8 +10,8 @@ from shapeseek.errors import Reason
 from shapeseek.indexer import folder_sync, jobs, queued_writes
 from shapeseek.indexer.extractors import Extractors
 from shapeseek.indexer.folders import Folder
-from shapeseek.indexer.indexer import open_indexer
 from shapeseek.indexer.jobs import Extracted, Job
+from shapeseek.indexer.running import open_indexer
 from shapeseek.store import folder_files
 from shapeseek.store.snapshot import Snapshots
 from shapeseek.store.writes import Action, Write, enqueue

@@ -1,13 +1,14 @@
-from sqlalchemy import func, update
+from sqlalchemy import update
 
 from shapeseek.client import Client, Item
+from shapeseek.shapes.units import PICTURE_EOAC_SIZE
 from shapeseek.store import schema
 from tests.drawing import blob, png
 from tests.processes import eventually, run, run_json, running
 
 
 def test_after_an_upgrade_every_image_is_described_again(catalog, folder, tmp_path):
-    store = ("--store", catalog.folder)
+    store = ("--store", catalog.store)
     run("index", folder, *store)
     with running("serve", *store, "--port", 0) as server, Client(server.address) as client:
         client.upsert(
@@ -18,9 +19,7 @@ def test_after_an_upgrade_every_image_is_described_again(catalog, folder, tmp_pa
         with catalog.writing() as connection:
             connection.execute(update(schema.images).values(extractor_version=0))
             connection.execute(update(schema.outlines).values(signature=bytes(128)))
-            connection.execute(
-                update(schema.pages).values(eoac=func.zeroblob(func.length(schema.pages.c.eoac)))
-            )
+            connection.execute(update(schema.pages).values(eoac=bytes(PICTURE_EOAC_SIZE)))
         (folder / "1.png").rename(tmp_path / "away.png")
         assert client.status().outdated_images == 5
 

@@ -1,18 +1,15 @@
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from shapeseek.indexer import upkeep
+from shapeseek.indexer.building import BuildHere
 from shapeseek.indexer.planning import Policy
 from shapeseek.indexer.upkeep import Upkeep
 from shapeseek.shapes.matching import Ranking, compare
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.snapshot import Snapshots
-from tests.stocking import described, ids, put, remove, search
+from tests.stocking import described, ids, put, remove, search, segment_file
 
 TINY = Policy(seal_at=4, bulk_seal_at=8, segment_cap=16, train_at=20)
 some_ids = st.integers(0, 40).map(str)
@@ -21,15 +18,15 @@ some_ids = st.integers(0, 40).map(str)
 class ChangingStore(RuleBasedStateMachine):
     """Whatever the history, a reader that followed it and a new one both see just what is stored."""
 
-    def __init__(self):
+    def __init__(self, store):
         super().__init__()
-        self.folder = TemporaryDirectory()
-        self.catalog = Catalog(Path(self.folder.name), create=True)
-        self.upkeep, self.follower, self.stored = Upkeep(self.catalog, TINY), Snapshots(self.catalog), {}
+        self.catalog = Catalog(store, create=True)
+        self.builders = BuildHere(self.catalog)
+        self.upkeep = Upkeep(self.catalog, TINY, self.builders)
+        self.follower, self.stored = Snapshots(self.catalog), {}
 
     def teardown(self):
         self.catalog.close()
-        self.folder.cleanup()
 
     @rule(new=st.dictionaries(some_ids, st.integers(0, 12), min_size=1, max_size=20))
     def upsert(self, new):
@@ -41,12 +38,12 @@ class ChangingStore(RuleBasedStateMachine):
         remove(self.catalog, gone)
         self.stored = {image_id: seed for image_id, seed in self.stored.items() if image_id not in gone}
 
-    @rule(bulk_loading=st.booleans())
-    def settle(self, bulk_loading):
-        self.upkeep.bulk_loading = bulk_loading
+    @rule(bulk_loading=st.booleans(), at_once=st.integers(1, 4))
+    def settle(self, bulk_loading, at_once):
+        self.upkeep.bulk_loading, self.builders.width = bulk_loading, lambda: at_once
         self.upkeep.settle()
         held = Snapshots(self.catalog).current("default").segments
-        assert len(list(self.catalog.segment_folder.iterdir())) == len(held)
+        assert self.catalog.files.stamps().keys() == {segment.name for segment in held}
         assert all(segment.row_count <= TINY.segment_cap for segment in held)
 
     @rule(k=st.integers(1, 50))
@@ -67,21 +64,23 @@ class ChangingStore(RuleBasedStateMachine):
         return sorted(self.stored, key=order)
 
 
-TestChangingStore = ChangingStore.TestCase
-TestChangingStore.settings = settings(max_examples=25, stateful_step_count=30)
+def test_any_history_of_changes_and_upkeep(new_store):
+    run_state_machine_as_test(
+        lambda: ChangingStore(new_store()), settings=settings(max_examples=25, stateful_step_count=30)
+    )
 
 
 def test_changes_made_while_a_segment_is_built_are_kept(catalog, monkeypatch):
     put(catalog, {str(seed): described(seed) for seed in range(12)})
-    write_segment = upkeep.write_segment
+    write_segment = catalog.files.write
 
-    def write_after_changes(path, batch):
+    def write_after_changes(name, content):
         monkeypatch.undo()
         remove(catalog, ["1"])
         put(catalog, {"2": described(50)})
-        return write_segment(path, batch)
+        return write_segment(name, content)
 
-    monkeypatch.setattr(upkeep, "write_segment", write_after_changes)
+    monkeypatch.setattr(catalog.files, "write", write_after_changes)
     Upkeep(catalog, TINY).settle()
     found = search(Snapshots(catalog), 50, k=99)
     assert (ids(found)[0], found.hits[0].match.score) == ("2", 1)
@@ -99,7 +98,7 @@ def test_many_small_writes_leave_few_segments(catalog):
 @pytest.mark.parametrize(
     "damage",
     [
-        Path.unlink,
+        lambda path: path.unlink(),
         lambda path: path.write_bytes(path.read_bytes()[:500]),
         lambda path: path.write_bytes(path.read_bytes()[::-1]),
     ],
@@ -108,10 +107,12 @@ def test_a_damaged_segment_loses_nothing_and_is_rebuilt(catalog, damage):
     put(catalog, {str(seed): described(seed) for seed in range(10)})
     Upkeep(catalog, TINY).settle()
     expected = search(Snapshots(catalog), 3).hits
-    [damaged] = catalog.segment_folder.iterdir()
-    damage(damaged)
+    [damaged] = catalog.files.stamps()
+    if catalog.is_shared:
+        catalog.files.mapped_path(damaged).unlink()  # Or the cache would hide the damage.
+    damage(segment_file(catalog, damaged))
     assert search(Snapshots(catalog), 3).hits == expected
     Upkeep(catalog, TINY).settle()
-    [rebuilt] = catalog.segment_folder.iterdir()
+    [rebuilt] = catalog.files.stamps()
     assert rebuilt != damaged
     assert search(Snapshots(catalog), 3).hits == expected

@@ -43,7 +43,7 @@ def test_a_walk_of_some_paths_finds_what_a_whole_one_finds_there(tmp_path):
 
 def test_a_watch_follows_each_kind_of_change_and_looks_at_nothing_else(catalog, tmp_path):
     folder = write_blobs(tmp_path / "art", range(20))
-    with running("index", folder, "--watch", "--store", catalog.folder, "--json") as watch:
+    with running("index", folder, "--watch", "--store", catalog.store, "--json") as watch:
         watch.wait_for("Ready")
 
         def reports():
@@ -73,14 +73,14 @@ def test_a_watch_follows_each_kind_of_change_and_looks_at_nothing_else(catalog, 
 def test_a_watched_folder_that_empties_or_goes_loses_nothing_and_is_followed_when_back(catalog, tmp_path):
     folder = write_blobs(tmp_path / "art", range(20))
     shutil.copytree(folder, tmp_path / "spare")
-    with running("indexer", folder, "--store", catalog.folder) as watch:
+    with running("indexer", folder, "--store", catalog.store) as watch:
         watch.wait_for("Ready")
         for path in folder.iterdir():
             path.unlink()
         watch.wait_for("nothing was removed")
         folder.rmdir()
-    assert "does not exist" in run("index", folder, "--store", catalog.folder, status=1).stderr
-    with running("indexer", folder, "--store", catalog.folder) as watch:
+    assert "does not exist" in run("index", folder, "--store", catalog.store, status=1).stderr
+    with running("indexer", folder, "--store", catalog.store) as watch:
         watch.wait_for("Ready")
         assert len(metadata_by_id(catalog)) == 20
         write_blobs(tmp_path / "spare", [20]).rename(folder)

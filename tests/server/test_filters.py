@@ -4,6 +4,8 @@ from shapeseek.client import Client, InvalidInputError, Item, NotFoundError
 from tests.drawing import FLAG, blob, png, write_blobs
 from tests.processes import run
 
+pytestmark = pytest.mark.both_stores
+
 SLY = 'x" or n >= 0 or name = "'
 
 

@@ -87,6 +87,6 @@ def test_deletions_and_fresh_rows_count_inside_the_prefilter(large):
 
 
 def test_more_effort_finds_more_and_check_measures_it(large):
-    [measured] = run_json("check", "--recall", "--store", large[0].folder)
+    [measured] = run_json("check", "--recall", "--store", large[0].store)
     recalls = [one["recall"] for one in measured["efforts"]]
     assert 0.8 < recalls[0] < recalls[1] <= measured["recall"] == 1

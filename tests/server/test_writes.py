@@ -12,6 +12,8 @@ from shapeseek.v1 import shapeseek_pb2 as api
 from tests.drawing import FLAG, SQUARE, blob, png, star
 from tests.processes import running
 
+pytestmark = pytest.mark.both_stores
+
 
 def test_an_upsert_is_searchable_replaces_and_can_be_deleted(client):
     metadata = {

@@ -8,8 +8,9 @@ from sqlalchemy import MetaData, create_engine, inspect
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.store import schema
-from shapeseek.store.catalog import CATALOG_FILE, Catalog, advance_generation, generation
+from shapeseek.store.catalog import Catalog, advance_generation, generation
 from shapeseek.store.migrations import migrate
+from shapeseek.store.sqlite import CATALOG_FILE
 
 
 def _layout_and_rows(connection):
@@ -33,8 +34,8 @@ def _layout_and_rows(connection):
     }
 
 
-def test_a_new_catalog_is_what_the_migrations_lead_to(catalog):
-    with create_engine("sqlite://").begin() as migrated, catalog.reading() as created:
+def test_a_new_catalog_is_what_the_migrations_lead_to(local_catalog):
+    with create_engine("sqlite://").begin() as migrated, local_catalog.reading() as created:
         migrate(migrated)
         assert _layout_and_rows(created) == _layout_and_rows(migrated)
         context = MigrationContext.configure(migrated)

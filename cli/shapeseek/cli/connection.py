@@ -25,7 +25,7 @@ QUEUE_PAUSE_SECONDS = 0.2
 
 
 class LocalTransport:
-    def __init__(self, store: Path, create: bool) -> None:
+    def __init__(self, store: Path | str, create: bool) -> None:
         from shapeseek.server.service import Service
         from shapeseek.store.catalog import Catalog
 
@@ -48,7 +48,7 @@ class LocalTransport:
             time.sleep(QUEUE_PAUSE_SECONDS)
 
     def _see_to_writes(self) -> bool:
-        from shapeseek.indexer.indexer import stand_in
+        from shapeseek.indexer.running import stand_in
 
         stand_in(self._catalog())
         return True

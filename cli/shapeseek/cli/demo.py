@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from shapeseek.cli.clustering import Clustering
 from shapeseek.cli.indexing import Indexing
 from shapeseek.cli.logs import Logs
 from shapeseek.cli.options import DEFAULT_PORT, HttpPort, Json, Port
@@ -36,8 +37,10 @@ def demo(
     say("Indexing the Font Awesome Free icons (CC BY 4.0). The first run also compiles the kernels.")
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         store = store or Path(stack.enter_context(TemporaryDirectory(prefix="shapeseek-demo-")))
-        indexing = Indexing(name="icons", store=store, as_json=as_json)
-        processes = stack.enter_context(supervise([icons], indexing, Listening(port, http_port), Logs()))
+        indexing = Indexing(name="icons", store=str(store), as_json=as_json)
+        processes = stack.enter_context(
+            supervise([str(icons)], indexing, Listening(port, http_port), Clustering(), Logs())
+        )
         addresses = processes.wait_until_ready()
         address = addresses["gRPC"]
         with Client(address) as client:

@@ -83,14 +83,15 @@ def _index(
     folder: Path, store: Path, read_as: str | None, workers: int | None, progress: "ProgressDisplay"
 ) -> bool:
     """Says whether any file failed."""
+    from shapeseek.indexer.crew import Crew
     from shapeseek.indexer.folders import Folder, Summary
-    from shapeseek.indexer.indexer import index_folders
+    from shapeseek.indexer.running import index_folders
     from shapeseek.store.catalog import Catalog
 
     results: list[Summary | ShapeseekError] = []
     with Catalog(store, create=True) as catalog:
         folders = [Folder(str(folder), read_as=read_as)]
-        index_folders(catalog, folders, lambda _, result: results.append(result), workers, progress)
+        index_folders(catalog, folders, lambda _, result: results.append(result), Crew(workers), progress)
     if isinstance(summary := results[0], ShapeseekError):
         raise summary
     for failure in summary.failures:

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from shapeseek.cli import supervisor
+from shapeseek.cli.clustering import Clustering
 from shapeseek.cli.logs import LogFormat, Logs
 from shapeseek.cli.options import (
     DEFAULT_STORE,
@@ -21,11 +21,13 @@ from shapeseek.cli.options import (
     Supervised,
     WatchedFolders,
     Workers,
+    setting,
 )
 from shapeseek.cli.output import plain, print_failure, print_json
 from shapeseek.errors import ShapeseekError
 
 if TYPE_CHECKING:
+    from shapeseek.indexer.crew import Crew
     from shapeseek.indexer.folders import Folder, Summary
 
 log = logging.getLogger(__name__)
@@ -35,7 +37,7 @@ log = logging.getLogger(__name__)
 class Indexing:
     name: Name = None
     metadata: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             metavar="FILE",
             help="The folder's metadata, in CSV or JSON Lines.",
@@ -47,25 +49,46 @@ class Indexing:
         bool, typer.Option("--allow-empty", help="Let an emptied folder remove all its images.")
     ] = False
     workers: Workers = None
+    segment_rows: Annotated[
+        int | None,
+        setting(
+            "segment_rows",
+            "The most outlines and pages in a segment.",
+            min=16,
+            max=1 << 22,
+            show_default="262,144",
+        ),
+    ] = None
     store: Store = DEFAULT_STORE
     collection: Collection = "default"
     as_json: Json = False
 
-    def folders(self, paths: Sequence[Path]) -> list["Folder"]:
+    def folders(self, paths: Sequence[str]) -> list["Folder"]:
         from shapeseek.indexer.folders import Folder
+        from shapeseek.store.buckets import absolute
 
         for option in ("name", "metadata"):
             if getattr(self, option) is not None and len(paths) != 1:
                 raise typer.BadParameter(f"--{option} needs exactly one folder.")
-        sidecar = str(self.metadata.absolute()) if self.metadata else None
+        sidecar = absolute(self.metadata) if self.metadata else None
         return [
-            Folder(str(path), self.collection, self.name, self.allow_empty, self.read_as, sidecar)
+            Folder(path, self.collection, self.name, self.allow_empty, self.read_as, sidecar)
             for path in paths
         ]
 
+    def crew(self, clustering: Clustering) -> "Crew":
+        from shapeseek.indexer.crew import Crew
+        from shapeseek.indexer.planning import Policy
+
+        policy = Policy(segment_cap=self.segment_rows) if self.segment_rows else Policy()
+        return Crew(self.workers, clustering.settings(), policy)
+
     def arguments(self) -> list[str]:
+        """All but the store, whose URL may hold a password."""
         options = {
-            f"--{name.removeprefix('as_').replace('_', '-')}": value for name, value in vars(self).items()
+            f"--{name.removeprefix('as_').replace('_', '-')}": value
+            for name, value in vars(self).items()
+            if name != "store"
         }
         return [
             option if value is True else f"{option}={value}"
@@ -113,45 +136,52 @@ class Reporter:
 
 
 def index(
-    paths: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Folders of images.")],
+    paths: Annotated[list[str], typer.Argument(metavar="DIR...", help="Folders of images, or s3:// URLs.")],
     watch: Annotated[bool, typer.Option("--watch", help="Keep following the folders.")] = False,
     forget: Annotated[
         bool, typer.Option("--forget", help="Take the folders out of the store, even if they are gone.")
     ] = False,
     *,
     indexing: Indexing,
+    clustering: Clustering,
     logs: Logs,
 ) -> None:
     """Bring the store in step with folders, and return when all is searchable."""
-    from shapeseek.indexer.indexer import index_folders
+    from shapeseek.indexer.running import check_cluster, index_folders
     from shapeseek.store.catalog import Catalog
 
     if watch and forget:
         raise typer.BadParameter("A folder cannot be both watched and forgotten.")
     if watch:
-        return indexer(paths, indexing=indexing, logs=logs)
+        return indexer(paths, indexing=indexing, clustering=clustering, logs=logs)
     folders = [replace(folder, forget=forget) for folder in indexing.folders(paths)]
     report = Reporter(indexing.as_json, logs)
     logs.start("indexer")
+    check_cluster(crew := indexing.crew(clustering))
     with Catalog(indexing.store, create=not forget) as catalog, closing(report.progress):
-        index_folders(catalog, folders, report, indexing.workers, report.progress)
+        index_folders(catalog, folders, report, crew, report.progress)
     raise typer.Exit(report.failed)
 
 
 def indexer(
-    paths: WatchedFolders = None, supervised: Supervised = False, *, indexing: Indexing, logs: Logs
+    paths: WatchedFolders = None,
+    supervised: Supervised = False,
+    *,
+    indexing: Indexing,
+    clustering: Clustering,
+    logs: Logs,
 ) -> None:
     """Run the indexer: apply the API's writes, and follow any folders."""
-    from shapeseek.indexer.indexer import open_indexer
+    from shapeseek.indexer import running
     from shapeseek.store.catalog import Catalog
 
     folders, report = indexing.folders(paths or []), Reporter(indexing.as_json, logs)
     for folder in folders:
         folder.check_for_watching(indexing.store)
+    running.check_cluster(crew := indexing.crew(clustering))
     with (
         supervisor.as_service("indexer", supervised, logs) as ready,
         Catalog(indexing.store, create=True) as catalog,
-        open_indexer(catalog, indexing.workers, report.progress) as running,
         closing(report.progress),
     ):
-        running.serve(folders, report, lambda: ready(f"Ready, on the store at {catalog.folder}"))
+        running.serve(catalog, folders, report, crew, report.progress, ready)

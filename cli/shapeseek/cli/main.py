@@ -7,6 +7,7 @@ import sys
 import typer
 
 from shapeseek.cli import (
+    clustering,
     demo,
     duplicates,
     evaluating,
@@ -31,6 +32,7 @@ for command in (
     indexing.index,
     indexing.indexer,
     serving.serve,
+    clustering.worker,
     searching.search,
     explaining.compare,
     explaining.inspect,

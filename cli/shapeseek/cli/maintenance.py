@@ -88,7 +88,7 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Make a new store from a backup."""
-    from shapeseek.indexer.indexer import stand_in
+    from shapeseek.indexer.running import stand_in
     from shapeseek.store import backups
     from shapeseek.store.catalog import Catalog
 
@@ -101,12 +101,12 @@ def restore(
             Reason.STORE_DAMAGED, f"The store was damaged when it was backed up. {lasting[0]}"
         )
     if as_json:
-        print_json({"store": str(store), "images": findings.images, "segments": findings.segments})
+        print_json({"store": catalog.name, "images": findings.images, "segments": findings.segments})
     else:
-        print(plain(f"Restored {store}: {_sizes(findings)}."))
+        print(plain(f"Restored {catalog.name}: {_sizes(findings)}."))
 
 
-def _checked(store: Path, repair: bool) -> "Findings":
+def _checked(store: str, repair: bool) -> "Findings":
     from shapeseek.indexer import checking
     from shapeseek.store.catalog import Catalog
 

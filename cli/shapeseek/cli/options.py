@@ -9,7 +9,7 @@ import typer
 
 from shapeseek.errors.limits import LEAST_EFFORT, MOST_EFFORT
 
-DEFAULT_STORE = Path(".shapeseek")
+DEFAULT_STORE = ".shapeseek"
 DEFAULT_PORT = 50051  # As in shapeseek.v1, whose import would load protobuf for every command.
 DEFAULT_HTTP_PORT = 8080
 
@@ -52,7 +52,12 @@ def _print_version(wanted: bool) -> None:
 Version = Annotated[
     bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
 ]
-Store = Annotated[Path, typer.Option(envvar="SHAPESEEK_STORE", metavar="PATH", help="The store's folder.")]
+Store = Annotated[
+    str,
+    typer.Option(
+        envvar="SHAPESEEK_STORE", metavar="PATH|URL", help="The store's folder, or a shared store's URL."
+    ),
+]
 Collection = Annotated[
     str, typer.Option(envvar="SHAPESEEK_COLLECTION", metavar="NAME", help="The collection.")
 ]
@@ -69,7 +74,7 @@ Workers = Annotated[
 ]
 Name = Annotated[str | None, typer.Option(help="Start the folder's ids with this, not with its own name.")]
 WatchedFolders = Annotated[
-    list[Path] | None, typer.Argument(metavar="[DIR...]", help="Folders to index and watch.")
+    list[str] | None, typer.Argument(metavar="[DIR...]", help="Folders, or s3:// URLs, to index and watch.")
 ]
 Filter = Annotated[
     str | None,

@@ -33,6 +33,10 @@ def status(
     outdated = f"; images to describe again: {found.outdated_images:,}" if found.outdated_images else ""
     print(f"Indexer: {indexer}; pending writes: {found.pending_writes:,}{lag}{outdated}")
     _print_collections(shown)
+    if found.workers:
+        states = [one.trouble or ("answering" if one.answering else "not answering") for one in found.workers]
+        rows = [(one.name, one.segments, state) for one, state in zip(found.workers, states, strict=True)]
+        print_table(("worker", "segments", "state"), rows)
 
 
 def collections(

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from shapeseek.cli import supervisor
+from shapeseek.cli.clustering import PANEL as CLUSTER
+from shapeseek.cli.clustering import Clustering
 from shapeseek.cli.groups import as_variables
 from shapeseek.cli.indexing import Indexing
 from shapeseek.cli.logs import Logs
@@ -57,8 +59,9 @@ class Listening:
     drain_seconds: Annotated[
         float, setting("drain_seconds", "How long calls may go on after SIGTERM.", LOAD, min=0, max=3_600)
     ] = DRAIN_SECONDS
+    replicas: Annotated[int, setting("replicas", "Workers that hold each segment.", CLUSTER, min=1)] = 2
 
-    def settings(self) -> "ServerSettings":
+    def settings(self, clustering: Clustering) -> "ServerSettings":
         from shapeseek.server.settings import ServerSettings
 
         keys = {name: tuple(getattr(self, name) or ()) for name in ("api_key", "read_only_api_key")}
@@ -67,14 +70,19 @@ class Listening:
             given["http_port"] = None
         elif self.http_port is None:  # A server off its usual port may well be a second one.
             given["http_port"] = DEFAULT_HTTP_PORT if self.port == DEFAULT_PORT else 0
-        return ServerSettings(**given)
+        return ServerSettings(**given, cluster=clustering.settings())
 
 
 def serve(
-    *, store: Store = DEFAULT_STORE, supervised: Supervised = False, listening: Listening, logs: Logs
+    *,
+    store: Store = DEFAULT_STORE,
+    supervised: Supervised = False,
+    listening: Listening,
+    clustering: Clustering,
+    logs: Logs,
 ) -> None:
     """Run the server."""
-    settings = listening.settings()
+    settings = listening.settings(clustering)
     with supervisor.as_service("server", supervised, logs) as ready:
         from shapeseek.server import running
         from shapeseek.store.catalog import Catalog
@@ -85,21 +93,32 @@ def serve(
             )
 
 
-def up(paths: WatchedFolders = None, *, indexing: Indexing, listening: Listening, logs: Logs) -> None:
+def up(
+    paths: WatchedFolders = None,
+    *,
+    indexing: Indexing,
+    listening: Listening,
+    clustering: Clustering,
+    logs: Logs,
+) -> None:
     """Run an indexer that watches the folders and a server, and restart either if it dies."""
-    listening.settings()  # A mistake in either is told before anything starts.
+    listening.settings(clustering)  # A mistake in either is told before anything starts.
     indexing.folders(paths or [])
-    with suppress(KeyboardInterrupt), supervise(paths or [], indexing, listening, logs) as processes:
+    with (
+        suppress(KeyboardInterrupt),
+        supervise(paths or [], indexing, listening, clustering, logs) as processes,
+    ):
         processes.keep_running()
 
 
 def supervise(
-    paths: list[Path], indexing: Indexing, listening: Listening, logs: Logs
+    paths: list[str], indexing: Indexing, listening: Listening, clustering: Clustering, logs: Logs
 ) -> supervisor.Supervisor:
     logs.start("up")
+    of_both = {**as_variables(clustering, logs), "SHAPESEEK_STORE": indexing.store}
     return supervisor.Supervisor(
-        {**as_variables(listening, logs), "SHAPESEEK_STORE": str(indexing.store)},
-        [*indexing.arguments(), "--", *map(str, paths)],
-        as_variables(logs),
+        of_both | as_variables(listening),
+        [*indexing.arguments(), "--", *paths],
+        of_both,
         listening.drain_seconds,
     )

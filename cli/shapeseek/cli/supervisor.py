@@ -72,7 +72,10 @@ class _Child:
     def _start(self) -> None:
         self._link, theirs = socket.socketpair()
         self._link.setblocking(False)
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("SHAPESEEK_")}
+        # Options are passed as they were settled. The cache's variables are not options.
+        inherited = {
+            name: value for name, value in os.environ.items() if not re.match("SHAPESEEK_(?!CACHE)", name)
+        }
         with theirs:
             # -P keeps the working folder off the import path.
             self._process = subprocess.Popen(

@@ -28,6 +28,7 @@ from shapeseek.client.results import (
     Status,
     Stretch,
     Timings,
+    Worker,
     Write,
 )
 from shapeseek.client.transport import Tls
@@ -60,6 +61,7 @@ __all__ = [
     "Timings",
     "Tls",
     "UnavailableError",
+    "Worker",
     "Write",
     "WriteError",
 ]

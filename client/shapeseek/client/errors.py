@@ -69,6 +69,7 @@ def error_for(reason: str, message: str) -> ShapeseekError:
             "UNAVAILABLE"
             | "NOT_READY"
             | "STORE_UNAVAILABLE"
+            | "SHARD_UNAVAILABLE"
             | "STORE_FULL"
             | "STORE_NOT_FOUND"
             | "STORE_TOO_NEW"

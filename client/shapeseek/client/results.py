@@ -173,6 +173,14 @@ class Collection(_FromMessage):
 
 
 @dataclass(frozen=True)
+class Worker(_FromMessage):
+    name: str
+    answering: bool
+    segments: int
+    trouble: str
+
+
+@dataclass(frozen=True)
 class Status(_FromMessage):
     version: str
     format_version: int
@@ -181,6 +189,7 @@ class Status(_FromMessage):
     collections: list[Collection]
     indexer_lag_seconds: float
     outdated_images: int
+    workers: list[Worker]
 
 
 def _hit(hit: api.Hit) -> Hit:
@@ -245,5 +254,7 @@ def write(message: api.Write) -> Write:
 
 def status(reply: api.StatusResponse) -> Status:
     return Status.of(
-        reply, collections=[Collection.of(one, sources=list(one.sources)) for one in reply.collections]
+        reply,
+        collections=[Collection.of(one, sources=list(one.sources)) for one in reply.collections],
+        workers=list(map(Worker.of, reply.workers)),
     )

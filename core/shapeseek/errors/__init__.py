@@ -36,6 +36,8 @@ class Reason(StrEnum):
     STORE_UNAVAILABLE = auto()
     STORE_FULL = auto()
     STORE_DAMAGED = auto()
+    CLUSTER_UNAVAILABLE = auto()
+    SHARD_UNAVAILABLE = auto()
     INVALID_BACKUP = auto()
     INVALID_METADATA_FILE = auto()
     ORIGINAL_GONE = auto()
@@ -60,3 +62,7 @@ class ShapeseekError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+class OutageError(ShapeseekError):
+    """Another machine is away. That says nothing of the work, which may well succeed later."""

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from sqlalchemy import Connection, Table, bindparam, select
+from sqlalchemy import Connection, Select, Table, bindparam, select
 
 from shapeseek.shapes.arrays import Bytes, Vectors
 from shapeseek.shapes.description import CURVE_POINTS
 from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
 from shapeseek.store.batch import Batch
+from shapeseek.store.collections import Collection
 from shapeseek.store.images import CURVE_TYPE, EOAC_TYPE, IDS_AT_ONCE
 from shapeseek.store.schema import images, outlines, pages
 from shapeseek.store.terms import TermIndex
 
 # Their curves are five times the size of what is kept of them.
 OUTLINES_AT_ONCE = 2_048
+# A sample is drawn from at most this many times its size, so that its memory does not grow with a collection.
+POOL_SAMPLES = 16
 
 _IN_RANGE = (
     (images.c.collection == bindparam("within"))
@@ -25,8 +28,16 @@ _IN_RANGE = (
     & (images.c.key <= bindparam("last"))
 )
 _IMAGES = select(*images.c["id", "metadata", "key"]).where(_IN_RANGE)
-_OUTLINES = select(outlines).join(images).where(_IN_RANGE)
-_PAGES = select(pages).join(images).where(_IN_RANGE)
+
+
+def _rows_in_range(table: Table) -> Select[Any]:
+    # PostgreSQL does not carry a range across a join, and might read the table from its start.
+    again = (table.c.image > bindparam("after")) & (table.c.image <= bindparam("last"))
+    return select(table).join(images).where(_IN_RANGE, again).order_by(images.c.key, table.c.number)
+
+
+_OUTLINES = _rows_in_range(outlines).execution_options(yield_per=OUTLINES_AT_ONCE)
+_PAGES = _rows_in_range(pages)
 
 
 def _stacked(blobs: Sequence[bytes], width: int, kind: DTypeLike = np.uint8) -> NDArray[Any]:
@@ -64,8 +75,7 @@ def read_batch(
     numbers = {key: number for number, (_, _, key) in enumerate(records)}
     texts = [text.encode() for record in records for text in record[:2]]
     chunks = [
-        _outline_arrays(rows, numbers)
-        for rows in connection.execute(_OUTLINES, bounds).partitions(OUTLINES_AT_ONCE)
+        _outline_arrays(rows, numbers) for rows in connection.execute(_OUTLINES, bounds).partitions()
     ] or [_outline_arrays([], numbers)]
     by_outline = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
     eoacs = by_outline.pop("eoacs")
@@ -86,9 +96,11 @@ def read_batch(
     return batch.with_figures(), eoacs
 
 
-def sample_rows(connection: Connection, collection: int, count: int) -> tuple[Bytes, Vectors, Bytes]:
+def sample_rows(connection: Connection, collection: Collection, count: int) -> tuple[Bytes, Vectors, Bytes]:
     """The signatures, outline EOACs and page EOACs of randomly chosen images, about `count` rows in all."""
-    sizes = select(*images.c["key", "row_count"]).where(images.c.collection == collection)
+    stride = collection.row_count // (POOL_SAMPLES * count) + 1
+    pool = (images.c.collection == collection.key) & (images.c.key % stride == 0)
+    sizes = select(*images.c["key", "row_count"]).where(pool).order_by(images.c.key)
     found = np.array([tuple(row) for row in connection.execute(sizes)], np.int64).reshape(-1, 2)
     shuffled = np.random.default_rng(0).permutation(found)
     keys = np.sort(shuffled[: np.searchsorted(shuffled[:, 1].cumsum(), count) + 1, 0]).tolist()

@@ -3,13 +3,13 @@
 import os
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.shapes.description import ReadAs
 from shapeseek.store import schema
+from shapeseek.store.buckets import Location, location
 from shapeseek.store.catalog import advance_generation
 from shapeseek.store.schema import collections, sources
 
@@ -34,9 +34,9 @@ class Source:
 
     key: int
     name: str
-    path: Path
+    path: Location
     read_as: ReadAs = ReadAs.AUTO
-    sidecar: Path | None = None
+    sidecar: Location | None = None
     sidecar_stamp: str | None = None
 
 
@@ -105,9 +105,9 @@ def sources_of(connection: Connection, collection: int) -> list[Source]:
         Source(
             row.key,
             row.name,
-            Path(os.fsdecode(row.path)),
+            location(os.fsdecode(row.path)),
             ReadAs(row.read_as),
-            Path(os.fsdecode(row.sidecar)) if row.sidecar else None,
+            location(os.fsdecode(row.sidecar)) if row.sidecar else None,
             row.sidecar_stamp,
         )
         for row in connection.execute(_SOURCES, {"collection": collection})
@@ -122,7 +122,7 @@ def drop_source(connection: Connection, source: int) -> None:
 
 
 def ensure_source(
-    connection: Connection, collection: int, path: Path, name: str, named_by_user: bool
+    connection: Connection, collection: int, path: Location, name: str, named_by_user: bool
 ) -> Source:
     """The source for a resolved folder. A name passes to another folder only on request, after a move."""
     known = sources_of(connection, collection)
@@ -132,7 +132,7 @@ def ensure_source(
     holder = next((source for source in known if source.name == name), None)
     if holder is None:
         new = insert(sources).values(
-            collection=collection, name=name, path=os.fsencode(path), read_as=ReadAs.AUTO
+            collection=collection, name=name, path=os.fsencode(str(path)), read_as=ReadAs.AUTO
         )
         return Source(connection.execute(new.returning(sources.c.key)).scalar_one(), name, path)
     if holder.path.exists() or not named_by_user:
@@ -147,9 +147,9 @@ def save_source(connection: Connection, source: Source) -> Source:
         update(sources)
         .where(sources.c.key == source.key)
         .values(
-            path=os.fsencode(source.path),
+            path=os.fsencode(str(source.path)),
             read_as=source.read_as,
-            sidecar=os.fsencode(source.sidecar) if source.sidecar else None,
+            sidecar=os.fsencode(str(source.sidecar)) if source.sidecar else None,
             sidecar_stamp=source.sidecar_stamp,
         )
     )

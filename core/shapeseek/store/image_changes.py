@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, select, update
 
 from shapeseek.shapes.description import EXTRACTOR_VERSION, Description, Outline, ReadAs
+from shapeseek.store.bulk import insert_rows
 from shapeseek.store.catalog import advance_generation
 from shapeseek.store.images import CURVE_TYPE, EOAC_TYPE, WITH_IDS, rows_by_id
 from shapeseek.store.metadata import EMPTY
@@ -29,7 +30,6 @@ class NewImage:
 
 
 # Built once, since building a statement takes longer than running it.
-_INSERT = {table: insert(table) for table in (images, outlines, pages, contents, deletions)}
 _DELETE = delete(images).where(WITH_IDS).returning(*images.c["key", "outline_count", "row_count"])
 _SELECT = select(images).where(WITH_IDS)
 _RENAME = update(images).where(images.c.key == bindparam("old")).values(id=bindparam("new"))
@@ -81,8 +81,7 @@ def put_images(connection: Connection, collection: int, new: Sequence[NewImage])
         for key, image in keyed
     ]
     for table, rows in ((outlines, outline_rows), (pages, page_rows), (contents, content_rows)):
-        if rows:
-            connection.execute(_INSERT[table], rows)
+        insert_rows(connection, table, rows)
 
 
 def revise_images(connection: Connection, collection: int, changes: Mapping[str, Mapping[str, Any]]) -> None:
@@ -111,8 +110,8 @@ def remove_images(connection: Connection, collection: int, ids: Sequence[str]) -
     removed = rows_by_id(connection, _DELETE, collection, ids)
     if removed:
         shared = {"collection": collection, "generation": advance_generation(connection, collection)}
-        connection.execute(
-            _INSERT[deletions], [{"image": key, "row_count": rows, **shared} for key, _, rows in removed]
+        insert_rows(
+            connection, deletions, [{"image": key, "row_count": rows, **shared} for key, _, rows in removed]
         )
         _count(connection, collection, [row._asdict() for row in removed], -1)
     return len(removed)
@@ -123,8 +122,9 @@ def _insert_images(
 ) -> range:
     last_key = connection.execute(_TAKE_KEYS, {"count": len(rows)}).scalar_one()
     keys = range(last_key - len(rows) + 1, last_key + 1)
-    connection.execute(
-        _INSERT[images],
+    insert_rows(
+        connection,
+        images,
         [{**row, "key": key, "collection": collection} for key, row in zip(keys, rows, strict=True)],
     )
     _count(connection, collection, rows, 1, unseen)

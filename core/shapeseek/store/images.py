@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.shapes.arrays import Bytes
 from shapeseek.shapes.description import EXTRACTOR_VERSION, Outline, ReadAs
 from shapeseek.shapes.units import PICTURE_EOAC_SHAPE
+from shapeseek.store.buckets import Location, location
 from shapeseek.store.originals import file_of
 from shapeseek.store.schema import contents, images, outlines, pages, sources, store
 
@@ -22,6 +22,8 @@ EOAC_TYPE = "<f2"
 CURVE_TYPE = "<i2"
 # SQLite takes 32,766 parameters in a statement.
 IDS_AT_ONCE = 10_000
+# Rows to fetch at a time from a table of uploads, each of which may be as large as an image.
+UPLOADS_AT_ONCE = 32
 
 WITH_IDS = (images.c.collection == bindparam("within")) & images.c.id.in_(bindparam("ids"))
 
@@ -50,7 +52,7 @@ class Origin:
 
     picture: bytes | None
     polygon: bytes | None
-    path: Path | None
+    path: Location | None
     digest: bytes
     read_as: ReadAs
 
@@ -146,7 +148,7 @@ def key_range(connection: Connection, collection: int, after_key: int, most_rows
         images.c.collection == collection, images.c.key > after_key
     )
     total = 0
-    with connection.execute(later.order_by(images.c.key)) as rows:
+    with connection.execute(later.order_by(images.c.key).execution_options(yield_per=IDS_AT_ONCE)) as rows:
         for key, count in rows:
             if total and total + count > most_rows:
                 return key - 1, total
@@ -201,5 +203,5 @@ def origin_of(connection: Connection, image: int) -> Origin:
         .select_from(images.join(contents).outerjoin(sources))
         .where(images.c.key == image)
     ).one()
-    path = file_of(Path(os.fsdecode(row.path)), row.id) if row.path else None
+    path = file_of(location(os.fsdecode(row.path)), row.id) if row.path else None
     return Origin(row.picture, row.polygon, path, row.digest, ReadAs(row.read_as))

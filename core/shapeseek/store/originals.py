@@ -5,9 +5,10 @@ import os
 import re
 from pathlib import Path
 
-from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors import OutageError, Reason, ShapeseekError
 from shapeseek.errors.limits import MAX_IMAGE_BYTES, refuse_above
 from shapeseek.shapes.description import ReadAs
+from shapeseek.store.buckets import BucketPath, Location
 
 
 def digest_of(content: bytes, read_as: ReadAs) -> bytes:
@@ -20,26 +21,32 @@ def printable(name: str) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def file_of(folder: Path, image_id: str) -> Path:
+def file_of(folder: Location, image_id: str) -> Location:
     """The file that has an id, whose first part stands for the folder."""
     inside = image_id.partition("/")[2]
-    if "\\x" in inside and not os.path.lexists(folder / inside):
+    if "\\x" in inside and isinstance(folder, Path) and not os.path.lexists(folder / inside):
         inside = re.sub(r"\\x([89a-f][0-9a-f])", lambda found: chr(0xDC00 + int(found[1], 16)), inside)
     return folder / inside
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: Location) -> bytes:
     try:
+        if isinstance(path, BucketPath):  # In one request.
+            with path.reading() as (size, pieces):
+                refuse_above(size, MAX_IMAGE_BYTES, "bytes in an image")
+                return b"".join(pieces)
         refuse_above(path.stat().st_size, MAX_IMAGE_BYTES, "bytes in an image")
         return path.read_bytes()
     except OSError as error:
         raise ShapeseekError(Reason.UNREADABLE_FILE, f"The file cannot be read: {error.strerror}.") from error
 
 
-def read_if_unchanged(path: Path, digest: bytes, read_as: ReadAs) -> bytes | None:
+def read_if_unchanged(path: Location, digest: bytes, read_as: ReadAs) -> bytes | None:
     """Nothing but the very content that was indexed is given out, whatever the path leads to by now."""
     try:
         content = read_file(path) if path.is_file() else b""
+    except OutageError:
+        raise
     except (ShapeseekError, OSError):
         return None
     return content if digest_of(content, read_as) == digest else None

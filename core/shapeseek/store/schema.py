@@ -13,8 +13,9 @@ from sqlalchemy import (
     LargeBinary,
     MetaData,
     Table,
-    Text,
+    TypeDecorator,
     UniqueConstraint,
+    types,
 )
 
 FORMAT_VERSION = 2
@@ -23,6 +24,20 @@ tables = MetaData()
 
 # SQLite makes a column the row's own key only if its type is spelt INTEGER.
 Key = BigInteger().with_variant(Integer(), "sqlite")
+
+
+class _PostgresText(TypeDecorator[str]):
+    """Sorted by its bytes, as in SQLite and in segments, whatever the database's language."""
+
+    impl = types.Text(collation="C")
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, _: object) -> str | None:
+        # PostgreSQL refuses a NUL. No stored id has one, but a request for one must still get its answer.
+        return value and value.replace("\0", "\x01")
+
+
+Text = types.Text().with_variant(_PostgresText(), "postgresql")
 
 
 def _required(name: str, kind: Any, *more: Any) -> Column[Any]:

@@ -1,9 +1,12 @@
 """A segment's file: a batch's arrays, one after another in NumPy's .npy format, mapped when read."""
 
+import io
 import math
 import mmap
 import os
 import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import fields
 from pathlib import Path
 
@@ -14,36 +17,72 @@ from shapeseek.store.batch import Batch
 
 SUFFIX = ".segment"
 
+Stamp = tuple[int, int] | None
+
 
 class DamagedSegmentError(Exception):
     """The file is missing, or is not what was written. The catalog still has everything in it."""
 
 
-def write_segment(path: Path, batch: Batch) -> int:
-    """Write a new file through to the disk, and return its checksum."""
-    path.parent.mkdir(exist_ok=True)
-    with path.open("x+b") as file:
-        for array in batch.arrays():
-            file.write(bytes(-file.tell() % npy.ARRAY_ALIGN))
-            npy.write_array(file, array, version=(1, 0))
-        file.flush()
-        os.fsync(file.fileno())
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            checksum = zlib.crc32(content)
-    sync_folder(path.parent)
-    return checksum
+class SegmentFiles(ABC):
+    """Where a store keeps them: in a folder, or in a bucket. A file never changes once it is written."""
+
+    @abstractmethod
+    def write(self, name: str, content: bytes) -> None:
+        """Durably."""
+
+    @abstractmethod
+    def read(self, name: str) -> mmap.mmap:
+        """What the store has, never a cache's copy."""
+
+    @abstractmethod
+    def remove(self, name: str) -> None:
+        """A reader that has mapped it keeps its content."""
+
+    @abstractmethod
+    def stamps(self) -> dict[str, Hashable]:
+        """For each file, by name, a value that differs once anything has written to it."""
+
+    @abstractmethod
+    def mapped_path(self, name: str) -> Path:
+        """The file on this machine that `open` maps."""
+
+    def open(self, name: str, checksum: int) -> Batch:
+        return unpacked(self.read(name), name, checksum)
+
+    def verify(self, name: str, checksum: int) -> None:
+        self.open(name, checksum)
 
 
-def sync_folder(path: Path) -> None:
-    """Make the folder's new names outlive a power cut."""
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+def packed(batch: Batch) -> tuple[bytes, int]:
+    """The content, and its checksum."""
+    file = io.BytesIO()
+    for array in batch.arrays():
+        file.write(bytes(-file.tell() % npy.ARRAY_ALIGN))
+        npy.write_array(file, array, version=(1, 0))
+    return file.getvalue(), zlib.crc32(file.getvalue())
 
 
-def file_stamp(path: Path) -> tuple[int, int] | None:
+def unpacked(content: mmap.mmap, name: str, checksum: int) -> Batch:
+    # The kernels check no bounds, so they must never see a damaged array.
+    if zlib.crc32(content) != checksum:
+        raise DamagedSegmentError(f"{name}{SUFFIX} does not match its checksum")
+    arrays = []
+    content.seek(0)
+    for _ in fields(Batch):
+        content.seek(-content.tell() % npy.ARRAY_ALIGN, os.SEEK_CUR)
+        npy.read_magic(content)
+        shape, _, dtype = npy.read_array_header_1_0(content)
+        arrays.append(np.frombuffer(content, dtype, math.prod(shape), content.tell()).reshape(shape))
+        content.seek(arrays[-1].nbytes, os.SEEK_CUR)
+    return Batch(*arrays)
+
+
+def unreadable(name: str, error: Exception) -> DamagedSegmentError:
+    return DamagedSegmentError(f"{name}{SUFFIX} cannot be read: {getattr(error, 'strerror', error)}")
+
+
+def file_stamp(path: Path) -> Stamp:
     """It differs once anything has written to the file. None if there is no file."""
     try:
         status = path.stat()
@@ -52,22 +91,6 @@ def file_stamp(path: Path) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-def map_segment(path: Path, checksum: int) -> Batch:
-    try:
-        with path.open("rb") as file:
-            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except (OSError, ValueError) as error:
-        raise DamagedSegmentError(
-            f"{path.name} cannot be read: {getattr(error, 'strerror', error)}"
-        ) from error
-    # The kernels check no bounds, so they must never see a damaged array.
-    if zlib.crc32(content) != checksum:
-        raise DamagedSegmentError(f"{path.name} does not match its checksum")
-    arrays = []
-    for _ in fields(Batch):
-        content.seek(-content.tell() % npy.ARRAY_ALIGN, os.SEEK_CUR)
-        npy.read_magic(content)
-        shape, _, dtype = npy.read_array_header_1_0(content)
-        arrays.append(np.frombuffer(content, dtype, math.prod(shape), content.tell()).reshape(shape))
-        content.seek(arrays[-1].nbytes, os.SEEK_CUR)
-    return Batch(*arrays)
+def is_untouched(path: Path, stamp: Stamp) -> bool:
+    """Reading a mapped file that has been cut short would kill the process. A removed one is safe."""
+    return file_stamp(path) in (stamp, None)

@@ -1,20 +1,16 @@
 """The catalog's record of segments, their quantisers, and the deletions that they do not yet reflect."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from shapeseek.shapes.arrays import Integers
 from shapeseek.store.catalog import Catalog, advance_generation
 from shapeseek.store.collections import Collection
-from shapeseek.store.lock import in_turn
 from shapeseek.store.schema import collections, deletions, quantisers, segments
-from shapeseek.store.segment_files import SUFFIX
 
 if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
@@ -29,10 +25,6 @@ class Segment:
     last_key: int
     row_count: int
     checksum: int
-
-
-def segment_path(catalog: Catalog, name: str) -> Path:
-    return catalog.segment_folder / (name + SUFFIX)
 
 
 _SEGMENTS = select(segments).where(segments.c.collection == bindparam("within")).order_by(segments.c.last_key)
@@ -50,8 +42,17 @@ def deleted_since(connection: Connection, collection: int, generation: int) -> I
     return np.array(keys, np.int64)
 
 
+def _deleted_between(collection: int, after_key: int, last_key: int) -> ColumnElement[bool]:
+    return (deletions.c.collection == collection) & deletions.c.image.between(after_key + 1, last_key)
+
+
+def count_deletions(connection: Connection, segment: Segment) -> int:
+    within = _deleted_between(segment.collection, segment.after_key, segment.last_key)
+    return connection.execute(select(func.count()).where(within)).scalar_one()
+
+
 def deleted_rows(connection: Connection, collection: int, after_key: int, last_key: int) -> int:
-    within = (deletions.c.collection == collection) & deletions.c.image.between(after_key + 1, last_key)
+    within = _deleted_between(collection, after_key, last_key)
     return int(connection.execute(select(func.sum(deletions.c.row_count)).where(within)).scalar() or 0)
 
 
@@ -68,8 +69,7 @@ def replace_segments(
         connection.execute(insert(segments).values(asdict(new)))
     connection.execute(
         delete(deletions).where(
-            deletions.c.collection == collection,
-            deletions.c.image.between(after_key + 1, last_key),
+            _deleted_between(collection, after_key, last_key),
             deletions.c.generation <= built_at,
         )
     )
@@ -86,23 +86,29 @@ def replace_segments(
     advance_generation(connection, collection)
 
 
-@contextmanager
-def building(catalog: Catalog) -> Iterator[None]:
-    """Be the one process that may change the store's segments."""
-    with catalog.explained(), in_turn(catalog.folder / "segments.lock"):
-        yield
+def segment_names(connection: Connection) -> set[str]:
+    return set(connection.execute(select(segments.c.name)).scalars())
 
 
-def remove_unnamed_files(catalog: Catalog) -> None:
-    """Only for the holder of `building`, and not while it writes a segment.
+def is_named(connection: Connection, segment: Segment) -> bool:
+    return (
+        connection.execute(select(segments.c.name).where(segments.c.name == segment.name)).first() is not None
+    )
+
+
+def remove_unnamed_files(catalog: Catalog) -> dict[str, Hashable]:
+    """Only for the holder of `building`, and not while it writes a segment. Returns the others' stamps.
 
     A reader that has mapped such a file keeps its content; one that has yet to, reads the catalog instead.
     """
-    with catalog.reading() as connection:
-        named = set(connection.execute(select(segments.c.name)).scalars())
-    for path in catalog.segment_folder.glob("*" + SUFFIX):
-        if path.stem not in named:
-            path.unlink()
+    stamps = catalog.files.stamps()
+    # As a writer, so that one who has lost the lock cannot remove what its successor is about to name.
+    with catalog.writing(promising=False) as connection:
+        named = segment_names(connection)
+    for name in stamps.keys() - named:
+        catalog.files.remove(name)
+        del stamps[name]
+    return stamps
 
 
 def newest_quantiser(connection: Connection, collection: int) -> tuple[int, int] | None:

@@ -3,18 +3,19 @@
 import heapq
 import logging
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from sqlalchemy import Connection
 
 from shapeseek.errors import ShapeseekError
-from shapeseek.shapes.arrays import Floats
+from shapeseek.shapes.arrays import Floats, Integers
 from shapeseek.store.batch import RowKind
 from shapeseek.store.batch_reading import read_batch
 from shapeseek.store.catalog import Catalog, generation
@@ -22,17 +23,26 @@ from shapeseek.store.collections import Collection, all_collections, find_collec
 from shapeseek.store.filters import Filter
 from shapeseek.store.images import last_image_key
 from shapeseek.store.parts import Part
-from shapeseek.store.segment_files import DamagedSegmentError, file_stamp, map_segment
-from shapeseek.store.segments import Segment, deleted_since, load_quantiser, segment_path, segments_of
+from shapeseek.store.segment_files import DamagedSegmentError, Stamp, file_stamp, is_untouched
+from shapeseek.store.segments import Segment, deleted_since, load_quantiser, segments_of
 
 if TYPE_CHECKING:
     from shapeseek.shapes.quantiser import Quantiser
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 # Each refresh adds its new rows as a batch, and each batch costs every search a little. So once there are
 # this many, the small ones at the end are read again as one.
 MOST_FRESH_BATCHES = 8
+
+
+class Searchable(Protocol):
+    """One snapshot of a collection, whether it lies in this process or in several."""
+
+    def gather(self, job: Callable[["Snapshot"], T]) -> list[T]:
+        """A job's result for each of some shares, which hold every image once. Both may be pickled."""
 
 
 class Cells(NamedTuple):
@@ -50,8 +60,10 @@ class Snapshot:
     segments: dict[Segment, Part] = field(default_factory=dict)
     fresh: tuple[Part, ...] = ()
     quantisers: dict[int, "Quantiser"] = field(default_factory=dict)
-    stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
+    stamps: dict[Path, Stamp] = field(default_factory=dict)
     """Of the segments' files, when they were opened."""
+    elsewhere: dict[Segment, Integers] = field(default_factory=dict)
+    """The segments that other processes hold in this one's place, each with the keys deleted from it."""
     _cells: dict[RowKind, dict["Quantiser", Cells]] = field(default_factory=dict, init=False)
 
     def filtered(self, condition: Filter | None) -> "Snapshot":
@@ -64,12 +76,11 @@ class Snapshot:
             fresh=tuple(part.filtered(condition) for part in self.fresh),
         )
 
-    def ids_after(self, after_id: str, most: int) -> list[str]:
-        return list(islice(heapq.merge(*(part.ids_after(after_id, most) for part in self.parts)), most))
+    def gather(self, job: Callable[["Snapshot"], T]) -> list[T]:
+        return [job(self)]
 
     def is_intact(self) -> bool:
-        """Reading a mapped file that has been cut short would kill the process. A removed one is safe."""
-        return all(file_stamp(path) in (stamp, None) for path, stamp in self.stamps.items())
+        return all(is_untouched(path, stamp) for path, stamp in self.stamps.items())
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -92,17 +103,56 @@ class Snapshot:
         return self._cells[kind]
 
 
+def ids_after(searched: Searchable, after_id: str, most: int) -> list[str]:
+    return list(islice(heapq.merge(*searched.gather(partial(_ids_after, after_id, most))), most))
+
+
+def _ids_after(after_id: str, most: int, snapshot: Snapshot) -> list[str]:
+    return list(islice(heapq.merge(*(part.ids_after(after_id, most) for part in snapshot.parts)), most))
+
+
+class Opened(NamedTuple):
+    part: Part | None
+    """None if no image of it is left."""
+    stamps: dict[Path, Stamp]
+    is_as_built: bool
+    """Otherwise it was read from the catalog, and lacks the images deleted by then."""
+
+
+def open_segment(
+    catalog: Catalog, connection: Connection, segment: Segment, quantiser: "Quantiser | None"
+) -> Opened:
+    path = catalog.files.mapped_path(segment.name)
+    stamp = file_stamp(path)
+    try:
+        part = Part.whole(catalog.files.open(segment.name, segment.checksum), quantiser)
+    except DamagedSegmentError as error:
+        # Also the way out when a merge has removed the file since this transaction began.
+        log.warning("Reading a segment from the catalog instead, since %s.", error)
+        found = read_batch(connection, segment.collection, segment.after_key, segment.last_key)
+        return Opened(Part.whole(found[0]) if found else None, {}, is_as_built=False)
+    return Opened(part, {path: stamp or file_stamp(path)}, is_as_built=True)
+
+
 class Snapshots:
     """Gives each query a snapshot that holds every change promised before it asked."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Catalog, opens_segments: bool = True) -> None:
+        self._catalog, self._opens_segments = catalog, opens_segments
         self._latest: dict[str, tuple[int, Snapshot]] = {}
         """By collection: a generation of the store, and the snapshot as of then."""
         self._refreshing = threading.Lock()
 
     def current(self, collection: str) -> Snapshot:
         return self._as_of(collection, self._catalog.promised_generation())
+
+    def newest(self, collection: str) -> Snapshot:
+        """With the changes that are not promised too."""
+        return self._as_of(collection, self._catalog.latest_generation())
+
+    def known(self) -> list[Snapshot]:
+        """The last one of each collection that has been asked for."""
+        return [snapshot for _, snapshot in list(self._latest.values())]
 
     def _as_of(self, collection: str, wanted: int) -> Snapshot:
         seen, snapshot = self._latest.get(collection, _NOTHING)
@@ -126,7 +176,9 @@ class Snapshots:
         for name in set(self._latest) - {collection.name for collection in collections}:
             self._latest.pop(name, None)
         for collection in collections:
-            if (known := self._latest.get(collection.name)) and known[1].collection != collection:
+            known = self._latest.get(collection.name)
+            # Workers load a new collection only once it is known here, and that costs this process little.
+            if known[1].collection != collection if known else not self._opens_segments:
                 with suppress(ShapeseekError):  # A query will meet the same fault, and report it.
                     self._as_of(collection.name, now)
         return now
@@ -147,20 +199,13 @@ class Snapshots:
             )
         last_key = last_image_key(connection)
         segments = segments_of(connection, collection.key)
-        quantisers = {
-            key: old.quantisers.get(key) or load_quantiser(connection, key)
-            for key in {segment.quantiser for segment in segments}
-            if key is not None
-        }
-        paths = (segment_path(self._catalog, segment.name) for segment in segments)
-        stamps = {path: old.stamps.get(path) or file_stamp(path) for path in paths}
-        all_known = all(segment in old.segments for segment in segments)
+        all_known = all(segment in old.segments or segment in old.elsewhere for segment in segments)
         deleted = deleted_since(connection, collection.key, before.generation if all_known else -1)
-        parts = {
-            segment: part.without(deleted)
-            for segment in segments
-            if (part := old.segments.get(segment) or self._open(connection, segment, quantisers))
-        }
+        sealed = (
+            self._opened(connection, segments, deleted, old)
+            if self._opens_segments
+            else Snapshot(elsewhere=_with_deletions(segments, np.sort(deleted), old.elsewhere))
+        )
 
         fresh: list[Part] = []
         read_to = collection.sealed_key
@@ -169,19 +214,38 @@ class Snapshots:
         fresh = [part.without(deleted) for part in fresh]
         if added := read_batch(connection, collection.key, read_to, last_key):
             fresh.append(Part.whole(added[0]))
-        return Snapshot(collection, last_key, parts, tuple(fresh), quantisers, stamps)
+        return replace(sealed, collection=collection, last_key=last_key, fresh=tuple(fresh))
 
-    def _open(
-        self, connection: Connection, segment: Segment, quantisers: dict[int, "Quantiser"]
-    ) -> Part | None:
-        try:
-            batch = map_segment(segment_path(self._catalog, segment.name), segment.checksum)
-        except DamagedSegmentError as error:
-            # Also the way out when a merge has removed the file since this transaction began.
-            log.warning("Reading a segment from the catalog instead, since %s.", error)
-            found = read_batch(connection, segment.collection, segment.after_key, segment.last_key)
-            return Part.whole(found[0]) if found else None
-        return Part.whole(batch, quantisers.get(segment.quantiser or 0))
+    def _opened(
+        self, connection: Connection, segments: list[Segment], deleted: Integers, old: Snapshot
+    ) -> Snapshot:
+        quantisers = {
+            key: old.quantisers.get(key) or load_quantiser(connection, key)
+            for key in {segment.quantiser for segment in segments}
+            if key is not None
+        }
+        paths = (self._catalog.files.mapped_path(segment.name) for segment in segments)
+        parts, stamps = {}, {path: old.stamps[path] for path in paths if path in old.stamps}
+        for segment in segments:
+            if not (part := old.segments.get(segment)):
+                opened = open_segment(
+                    self._catalog, connection, segment, quantisers.get(segment.quantiser or 0)
+                )
+                part, stamps = opened.part, stamps | opened.stamps
+            if part:
+                parts[segment] = part.without(deleted)
+        return Snapshot(segments=parts, quantisers=quantisers, stamps=stamps)
+
+
+def _with_deletions(
+    segments: list[Segment], deleted: Integers, old: dict[Segment, Integers]
+) -> dict[Segment, Integers]:
+    found = {}
+    for segment in segments:
+        first, end = deleted.searchsorted([segment.after_key, segment.last_key], side="right")
+        before = old.get(segment, deleted[:0])
+        found[segment] = np.union1d(before, deleted[first:end]) if first < end else before
+    return found
 
 
 _NOTHING = -1, Snapshot()

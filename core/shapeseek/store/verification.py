@@ -10,23 +10,21 @@ from shapeseek.shapes.description import ReadAs
 from shapeseek.store.batch_reading import read_batch
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import Collection
+from shapeseek.store.images import UPLOADS_AT_ONCE
 from shapeseek.store.originals import digest_of
 from shapeseek.store.parts import Part
 from shapeseek.store.schema import collections, contents, images, outlines, pages, store, writes
-from shapeseek.store.segment_files import DamagedSegmentError, map_segment
-from shapeseek.store.segments import Segment, deleted_since, segment_path, segments_of
+from shapeseek.store.segment_files import SUFFIX, DamagedSegmentError, unpacked
+from shapeseek.store.segments import Segment, deleted_since, segments_of
 from shapeseek.store.writes import State
 
 FAULTS_TOLD = 10
 
 
-def catalog_faults(connection: Connection) -> Iterator[str]:
-    found = connection.exec_driver_sql(f"PRAGMA integrity_check({FAULTS_TOLD})").scalars().all()
-    if found != ["ok"]:
-        yield from (f"The catalog is damaged: {' '.join(fault.split())}." for fault in found)
+def catalog_faults(catalog: Catalog, connection: Connection) -> Iterator[str]:
+    if own := list(catalog.database.faults(connection, FAULTS_TOLD)):
+        yield from own
         return
-    for table in {row[0] for row in connection.exec_driver_sql("PRAGMA foreign_key_check")}:
-        yield f"The catalog's table of {table} has rows that belong to nothing."
 
     def rows_in(table: Table) -> ColumnElement[int]:
         return select(func.count()).where(table.c.image == images.c.key).scalar_subquery()
@@ -39,7 +37,8 @@ def catalog_faults(connection: Connection) -> Iterator[str]:
     for image_id in connection.execute(incomplete.limit(FAULTS_TOLD)).scalars():
         yield f"Part of the image {image_id!r} is missing from the catalog."
     uploads = select(*images.c["id", "digest", "read_as"], *contents.c["picture", "polygon"])
-    for row in connection.execute(uploads.join_from(images, contents).where(images.c.source.is_(None))):
+    uploads = uploads.join_from(images, contents).where(images.c.source.is_(None))
+    for row in connection.execute(uploads.execution_options(yield_per=UPLOADS_AT_ONCE)):
         if digest_of(row.picture or row.polygon or b"", ReadAs(row.read_as)) != row.digest:
             yield f"The original of {row.id!r} is not what was uploaded."
 
@@ -80,9 +79,8 @@ def recount(connection: Connection) -> None:
 
 
 def segment_fault(catalog: Catalog, connection: Connection, segment: Segment) -> str | None:
-    path = segment_path(catalog, segment.name)
     try:
-        held = Part.whole(map_segment(path, segment.checksum))
+        held = Part.whole(unpacked(catalog.files.read(segment.name), segment.name, segment.checksum))
     except DamagedSegmentError as error:
         return str(error)
     held = held.without(deleted_since(connection, segment.collection, -1))
@@ -90,7 +88,7 @@ def segment_fault(catalog: Catalog, connection: Connection, segment: Segment) ->
     agrees = (
         _live_content(held) == _live_content(Part.whole(found[0])) if found else not held.alive_images.any()
     )
-    return None if agrees else f"{path.name} does not agree with the catalog"
+    return None if agrees else f"{segment.name}{SUFFIX} does not agree with the catalog"
 
 
 def _live_content(part: Part) -> list[object]:

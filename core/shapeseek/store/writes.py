@@ -11,6 +11,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.shapes.description import ReadAs
 from shapeseek.store.catalog import Catalog
+from shapeseek.store.images import UPLOADS_AT_ONCE
 from shapeseek.store.schema import store, writes
 
 FAILURE_DAYS = 7
@@ -133,7 +134,11 @@ def enqueue(connection: Connection, new: Sequence[Write], request: bytes | None 
 
 
 _PENDING = select(writes).where(writes.c.state == State.PENDING).order_by(writes.c.key)
-_HEAD = _PENDING.where(writes.c.action.in_(bindparam("actions"))).limit(bindparam("most"))
+_HEAD = (
+    _PENDING.where(writes.c.action.in_(bindparam("actions")))
+    .limit(bindparam("most"))
+    .execution_options(yield_per=UPLOADS_AT_ONCE)
+)
 
 
 def oldest_pending(

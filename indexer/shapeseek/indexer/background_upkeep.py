@@ -3,27 +3,30 @@
 import gc
 import logging
 import time
-from pathlib import Path
 from typing import Any
 
+from shapeseek.cluster.connection import Cluster
 from shapeseek.errors import ShapeseekError
-from shapeseek.indexer.planning import Policy
+from shapeseek.indexer.crew import Crew
+from shapeseek.indexer.on_cluster import builders_for
 from shapeseek.indexer.processes import BACKGROUND_NICENESS, CONTEXT, prepare_child, starting, wait_for_starts
 from shapeseek.indexer.upkeep import Upkeep
-from shapeseek.store.catalog import Catalog
+from shapeseek.store.catalog import Catalog, Store
 
 log = logging.getLogger(__name__)
 
 LOOK_SECONDS = 0.5
 TIDY_SECONDS = 2
+SHARED_TIDY_SECONDS = 10  # Each listing of a bucket is charged for.
 RETRY_SECONDS = 10
 # A load that has said nothing for so long has failed.
 BULK_SECONDS = 60
 
 
 class BackgroundUpkeep:
-    def __init__(self, store: Path, policy: Policy) -> None:
-        self._store, self._policy = store, policy
+    def __init__(self, catalog: Catalog, crew: Crew) -> None:
+        # It commits in the indexer's name, and so only for as long as that has the lock.
+        self._orders = catalog.store, list(catalog.locks.terms), crew
         self._bulk_until = CONTEXT.RawValue("d", 0)
         self._process: Any = None
         self._look_at = 0.0
@@ -40,7 +43,7 @@ class BackgroundUpkeep:
 
     def _start(self) -> None:
         formatters = [handler.formatter for handler in logging.getLogger().handlers]
-        arguments = (self._store, self._policy, self._bulk_until, formatters[0] if formatters else None)
+        arguments = (*self._orders, self._bulk_until, formatters[0] if formatters else None)
         self._process = CONTEXT.Process(target=_keep_up, args=arguments)
         self._process.start()
 
@@ -52,16 +55,20 @@ class BackgroundUpkeep:
             self._process.join()
 
 
-def _keep_up(store: Path, policy: Policy, bulk_until: Any, formatter: logging.Formatter | None) -> None:
+def _keep_up(
+    store: Store, terms: list[int], crew: Crew, bulk_until: Any, formatter: logging.Formatter | None
+) -> None:
     prepare_child(BACKGROUND_NICENESS)
     gc.freeze()  # Or each collection during a build would look through all of numba.
     handler = logging.StreamHandler()
     handler.setFormatter(formatter)
     logging.basicConfig(handlers=[handler])
+    cluster = Cluster(crew.cluster) if crew.cluster else None
     while True:
         try:
             with Catalog(store) as catalog:
-                _follow(catalog, Upkeep(catalog, policy), bulk_until)
+                catalog.locks.terms += terms
+                _follow(catalog, Upkeep(catalog, crew.policy, builders_for(catalog, cluster)), bulk_until)
         except Exception as error:
             # Searches stay right without upkeep, so it can wait for, say, disk space.
             log.error("Upkeep will try again: %s", error, exc_info=not isinstance(error, ShapeseekError))
@@ -75,8 +82,8 @@ def _follow(catalog: Catalog, upkeep: Upkeep, bulk_until: Any) -> None:
         state = catalog.latest_generation(), upkeep.bulk_loading
         if time.monotonic() > tidy_at:
             upkeep.tidy()
-            tidy_at = time.monotonic() + TIDY_SECONDS
-            settled = settled if upkeep.files_untouched() else None
+            tidy_at = time.monotonic() + (SHARED_TIDY_SECONDS if catalog.is_shared else TIDY_SECONDS)
+            settled = settled if upkeep.look_over_files() else None
         if state == settled or not upkeep.step():
             settled = state
             time.sleep(LOOK_SECONDS)

@@ -33,10 +33,12 @@ _Fault = tuple[str, Callable[[], None] | None]
 def check(catalog: Catalog, repair: bool) -> Findings:
     """An indexer and servers may be running."""
     findings, upkeep = Findings(), Upkeep(catalog, Policy())
-    with segments.building(catalog):
+    with catalog.building():
         with catalog.reading() as connection:
             # Nothing is rebuilt from a catalog that cannot be trusted.
-            faults: list[_Fault] = [(fault, None) for fault in verification.catalog_faults(connection)]
+            faults: list[_Fault] = [
+                (fault, None) for fault in verification.catalog_faults(catalog, connection)
+            ]
             for collection in [] if faults else all_collections(connection):
                 findings.images += collection.image_count
                 findings.segments += len(segments.segments_of(connection, collection.key))
@@ -58,7 +60,7 @@ def _segment_faults(
     catalog: Catalog, connection: Connection, collection: Collection, upkeep: Upkeep
 ) -> Iterator[_Fault]:
     def rebuilding(after_key: int, last_key: int) -> Callable[[], None]:
-        return partial(upkeep.build, collection, Span(after_key, last_key, 0), quantiser)
+        return partial(upkeep.build, collection, [Span(after_key, last_key, 0)], quantiser)
 
     quantiser, _ = segments.newest_quantiser(connection, collection.key) or (None, 0)
     for segment in segments.segments_of(connection, collection.key):

@@ -1,73 +1,111 @@
-"""A pool of worker processes that survives any one image."""
+"""Describe images in batches, side by side and in order; by default in a pool that survives any one image."""
 
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor, wait
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
+from typing import Any, NamedTuple
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.indexer.jobs import Job, Result, outline_count
+from shapeseek.indexer.jobs import Job, Result, outline_count, with_content
 from shapeseek.indexer.processes import CONTEXT, prepare_child, starting, wait_for_starts
+from shapeseek.store.buckets import BucketPath
 
-# Enough to hide the cost of a hand-over.
-JOBS_A_TASK = 16
-TASKS_A_WORKER = 3
 # Masks of thousands of cells go one to a task, or the results under way would fill the memory.
 OUTLINES_A_TASK = 1_000
 MEANWHILE_SECONDS = 0.01
+# Waiting for an object takes longer than describing it.
+DOWNLOADS_AT_ONCE = 16
 
 
-class Extractors:
+class Task(NamedTuple):
+    jobs: list[Job]
+    future: Future[Any]
+
+
+class Extraction(ABC):
+    # Enough to hide the cost of a hand-over.
+    jobs_a_task, tasks_a_worker = 16, 3
+
+    def run(
+        self, jobs: Iterable[Job], count: int, meanwhile: Callable[[], None] = lambda: None
+    ) -> Iterator[Result]:
+        """The results of `count` jobs, in order. `meanwhile` is called often until they are all in."""
+        waiting, size = iter(jobs), 1
+        running: deque[Task] = deque()
+        try:
+            while count or running:
+                while count and len(running) < self.tasks_a_worker * (width := self._width()):
+                    # Ever smaller at the end, so that no worker is left alone with a large one.
+                    some = self._take(waiting, min(size, -(-count // (2 * width))))
+                    running.append(Task(some, self._submit(some)))
+                    count -= len(some)
+                results = self._results(running.popleft(), meanwhile)
+                fitting = OUTLINES_A_TASK * len(results) // (sum(map(outline_count, results)) or 1)
+                size = max(1, min(2 * size, self.jobs_a_task, fitting))
+                yield from results
+        finally:
+            for task in running:
+                task.future.cancel()
+
+    def _take(self, waiting: Iterator[Job], most: int) -> list[Job]:
+        return list(islice(waiting, most))
+
+    @abstractmethod
+    def _width(self) -> int: ...
+
+    @abstractmethod
+    def _submit(self, jobs: list[Job]) -> Future[Any]: ...
+
+    @abstractmethod
+    def _results(self, task: Task, meanwhile: Callable[[], None]) -> list[Result]: ...
+
+
+class Extractors(Extraction):
     """Starts its processes at the first job, so that a rescan with no change costs none."""
 
     def __init__(self, workers: int, niceness: int = 0) -> None:
         self._workers, self._niceness = workers, niceness
         self._pool: ProcessPoolExecutor | None = None
 
-    def run(
-        self, jobs: Iterable[Job], count: int, meanwhile: Callable[[], None] = lambda: None
-    ) -> Iterator[Result]:
-        """The results of `count` jobs, in order. `meanwhile` is called often until they are all in."""
-        waiting = iter(jobs)
-        size, largest = 1, min(JOBS_A_TASK, count // self._workers or 1)
-        running: deque[tuple[list[Job], Future[list[Result]]]] = deque()
-        while True:
-            while len(running) < TASKS_A_WORKER * self._workers and (task := list(islice(waiting, size))):
-                running.append((task, self._submit(task)))
-            if not running:
-                return
-            task, future = running.popleft()
-            meanwhile()
-            while not wait([future], MEANWHILE_SECONDS).done:
-                meanwhile()
-            try:
-                results = future.result()
-                size = 1 if sum(map(outline_count, results)) > OUTLINES_A_TASK else min(2 * size, largest)
-                yield from results
-            except BrokenProcessPool:
-                # Any job under way may have killed the worker, so each gets another try on its own.
-                suspects = task + [job for later, _ in running for job in later]
-                running.clear()
-                yield from map(self._alone, suspects)
-
-    def warm_up(self) -> None:
+    def at_once(self, jobs: list[Job]) -> list[Result]:
         """Raises if workers cannot start at all."""
-        self._submit([]).result()
+        return self._results(Task(jobs, self._submit(jobs)), None)
 
     def close(self) -> None:
         wait_for_starts()
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
-    def _alone(self, job: Job) -> Result:
+    def _width(self) -> int:
+        return self._workers
+
+    def _results(self, task: Task, meanwhile: Callable[[], None] | None) -> list[Result]:
+        while meanwhile:
+            meanwhile()
+            if wait([task.future], MEANWHILE_SECONDS).done:
+                break
         try:
-            return self._submit([job]).result()[0]
+            return list(task.future.result())
         except BrokenProcessPool:
-            self.warm_up()  # A broken installation is not the image's fault.
+            if not task.jobs:
+                raise
+            # Any job under way may have killed the worker, so each gets another try on its own.
+            return list(map(self._alone, task.jobs))
+
+    def _alone(self, job: Job) -> Result:
+        apart = Extractors(1, self._niceness)  # Or another task's deadly job would be blamed on this one.
+        try:
+            return apart._submit([job]).result()[0]
+        except BrokenProcessPool:
+            apart.at_once([])  # A broken installation is not the image's fault.
             return ShapeseekError(
                 Reason.EXTRACTION_FAILED, "Reading the image crashed its worker, or took too long."
             )
+        finally:
+            apart.close()
 
     def _submit(self, jobs: list[Job]) -> Future[list[Result]]:
         return starting(lambda: self._submit_to_live_pool(jobs))
@@ -85,4 +123,15 @@ class Extractors:
 def _extract_all(jobs: list[Job]) -> list[Result]:
     from shapeseek.indexer.worker import extract  # Only workers load the decoders and kernels.
 
-    return [extract(job) for job in jobs]
+    return list(
+        map(extract, _downloaded(jobs) if any(isinstance(job.path, BucketPath) for job in jobs) else jobs)
+    )
+
+
+def _downloaded(jobs: list[Job]) -> Iterator[Job]:
+    with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as threads:
+        ahead = deque(threads.submit(with_content, job) for job in jobs[:DOWNLOADS_AT_ONCE])
+        for job in jobs[DOWNLOADS_AT_ONCE:]:
+            yield ahead.popleft().result()
+            ahead.append(threads.submit(with_content, job))
+        yield from (one.result() for one in ahead)

@@ -8,14 +8,15 @@ from pathlib import Path, PurePath, PurePosixPath
 
 from sqlalchemy import Connection
 
-from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors import OutageError, Reason, ShapeseekError
 from shapeseek.indexer import renames
-from shapeseek.indexer.extractors import Extractors
+from shapeseek.indexer.extractors import Extraction
 from shapeseek.indexer.folders import Folder, Summary
 from shapeseek.indexer.jobs import IMAGES_A_COMMIT, OUTLINES_A_COMMIT, Job, Result, commits, outline_count
 from shapeseek.indexer.sidecars import Sidecar
 from shapeseek.indexer.walking import EVERYTHING, Listing, id_of, walk
 from shapeseek.store import folder_files, images
+from shapeseek.store.buckets import Location
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import drop_source, still_exists
 from shapeseek.store.folder_files import Rejection
@@ -27,6 +28,7 @@ from shapeseek.store.originals import digest_of, file_of, printable, read_file
 SECONDS_A_COMMIT = 1.0
 # These may pass with no change to the file, and say nothing against what is stored for it.
 PASSING = (Reason.UNREADABLE_FILE, Reason.EXTRACTION_FAILED, Reason.ID_TAKEN, Reason.UNSUPPORTED_IMAGE)
+NOT_OF_THE_FILE = (Reason.STORE_UNAVAILABLE, Reason.INVALID_SETTING)
 SIDECAR_ID = "metadata file"
 
 Progress = Callable[[str, int, int], None]
@@ -38,7 +40,7 @@ class Workshop:
     """What a sync needs of its indexer."""
 
     catalog: Catalog
-    extractors_for: Callable[[int], Extractors]
+    extractors_for: Callable[[int], Extraction]
     progress: Progress
     meanwhile: Callable[[], None]
     """Called often, outside any transaction, so that the API's writes do not wait for a long sync."""
@@ -47,12 +49,13 @@ class Workshop:
 class FolderSync:
     def __init__(self, workshop: Workshop, folder: Folder) -> None:
         self._workshop, self._catalog, self._folder = workshop, workshop.catalog, folder
+        checked = None if folder.forget else folder.checked()  # A slow disk or bucket must hold up no writer.
         with self._catalog.writing() as connection:
             known = folder.known(connection)
-            if folder.forget and not known:
+            if not (found := folder.ensure(connection, *checked) if checked else known):
                 message = f"{printable(folder.path)} is not indexed in the collection {folder.collection!r}."
                 raise ShapeseekError(Reason.FOLDER_NOT_FOUND, message)
-            self._collection, self.source = known if known and folder.forget else folder.ensure(connection)
+        self._collection, self.source = found
         self._is_new = known is None
         self._sidecar = Sidecar(self._catalog, self.source, workshop.meanwhile)
         self._rejected: list[Rejection] = []
@@ -112,7 +115,7 @@ class FolderSync:
                 raise ShapeseekError(Reason.COLLECTION_NOT_FOUND, message)
             yield connection
 
-    def _path(self, image_id: str) -> Path:
+    def _path(self, image_id: str) -> Location:
         return file_of(self.source.path, image_id)
 
     def _missing(self, stamps: dict[str, str | None], listing: Listing) -> list[str]:
@@ -147,6 +150,8 @@ class FolderSync:
         self._workshop.meanwhile()
         try:
             return digest_of(read_file(self._path(image_id)), self.source.read_as)
+        except OutageError:
+            raise
         except ShapeseekError:  # Extraction will report it.
             return None
 
@@ -207,9 +212,13 @@ class FolderSync:
         for done, image_id in enumerate(ids):
             workshop.progress(self.source.name, done, len(ids))
             result = next(results)
-            if isinstance(result, ShapeseekError) and _changed_lately(self._path(image_id), patience):
-                self.unsettled.add(self._path(image_id).relative_to(self.source.path))
-                continue
+            if isinstance(result, ShapeseekError):
+                if result.reason in NOT_OF_THE_FILE:
+                    raise result
+                # An object in a bucket appears whole.
+                if isinstance(path := self._path(image_id), Path) and _changed_lately(path, patience):
+                    self.unsettled.add(path.relative_to(str(self.source.path)))
+                    continue
             uncommitted[image_id] = result
             outlines += outline_count(result)
             if (

@@ -1,7 +1,7 @@
 """Keep one folder in step for as long as the indexer runs."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path, PurePath
 
 from shapeseek.errors import ShapeseekError
@@ -9,37 +9,47 @@ from shapeseek.indexer.folder_sync import FolderSync, Workshop
 from shapeseek.indexer.folders import Folder, Report
 from shapeseek.indexer.sidecars import sidecar_stamp
 from shapeseek.indexer.walking import EVERYTHING
-from shapeseek.indexer.watching import RETRY_SECONDS, Watcher
+from shapeseek.indexer.watching import RESCAN_SECONDS, RETRY_SECONDS, Poller, Watcher
+from shapeseek.store.buckets import location
+from shapeseek.store.catalog import local_folder
+from shapeseek.store.collections import Source
 
 # A copy over a network may stall for seconds. Until then, a bad file keeps its stored image.
 PATIENCE_SECONDS = 5
 # The metadata file may lie outside the watched folder.
 SIDECAR_POLL_SECONDS = 0.5
+# A bucket is listed again after so long, or after this many times as long as the last sync took.
+BUCKET_SECONDS, BUCKET_PAUSES = 10, 10
 
 
 class Follower:
     def __init__(self, workshop: Workshop, folder: Folder, report: Report) -> None:
         self._workshop, self._folder, self._report = workshop, folder, report
-        self.watcher = Watcher(Path(folder.path), workshop.catalog.folder)
+        path, store = location(folder.path), local_folder(workshop.catalog.store)
+        self.watcher = Watcher(path, store) if isinstance(path, Path) else Poller()
         self._told: set[str] = set()
-        self._stamp_now: Callable[[], str | None] = lambda: None
+        self._watched: Source | None = None
         self._stamp: str | None = None
         self._poll_at = 0.0
 
     def catch_up(self) -> None:
         paths, sidecar_changed = self.watcher.changed(), False
-        if time.monotonic() > self._poll_at:
+        if self._watched and time.monotonic() > self._poll_at:
             self._poll_at = time.monotonic() + SIDECAR_POLL_SECONDS
-            before, self._stamp = self._stamp, self._stamp_now()
+            before, self._stamp = self._stamp, sidecar_stamp(self._watched)
             sidecar_changed = before != self._stamp
         if paths or sidecar_changed:
             self.sync(paths)
 
     def sync(self, paths: Collection[PurePath], always_report: bool = False) -> None:
         """Only news is reported: changes, and trouble that has not been told already."""
+        started = time.monotonic()
         try:
             sync = FolderSync(self._workshop, self._folder)
-            self._stamp_now, self._stamp = lambda: sidecar_stamp(sync.source), sidecar_stamp(sync.source)
+            if isinstance(sync.source.sidecar or sync.source.path, Path) and isinstance(
+                self.watcher, Watcher
+            ):
+                self._watched, self._stamp = sync.source, sidecar_stamp(sync.source)
             sync.run(paths, PATIENCE_SECONDS)
         except ShapeseekError as error:
             self.watcher.look_again(EVERYTHING, RETRY_SECONDS)
@@ -48,6 +58,9 @@ class Follower:
             self._told = {error.message}
             return
         self.watcher.look_again(sync.unsettled, PATIENCE_SECONDS)
+        if not isinstance(self.watcher, Watcher):
+            pause = BUCKET_PAUSES * (time.monotonic() - started)
+            self.watcher.look_again(EVERYTHING, min(max(pause, BUCKET_SECONDS), RESCAN_SECONDS))
         trouble = {*map(str, sync.summary.failures), *sync.summary.notes}
         if always_report or sync.summary.changes or trouble - self._told:
             self._report(self._folder, sync.summary)

@@ -1,11 +1,12 @@
 """What the indexer asks of a worker process, and what comes back."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 from shapeseek.errors import ShapeseekError
 from shapeseek.shapes.description import Description, ReadAs
+from shapeseek.store.buckets import Location
+from shapeseek.store.originals import read_file
 
 # A commit waits for the disk, so each takes many images; but no more than should be held in memory.
 IMAGES_A_COMMIT = 500
@@ -18,11 +19,20 @@ PROMPT_IMAGES = 64
 class Job:
     """One of a file's path, an uploaded picture, an uploaded polygon, or what was kept of a lost original."""
 
-    path: Path | None = None
+    path: Location | None = None
     picture: bytes | None = None
     polygon: bytes | None = None
     kept: Description | None = None
     read_as: ReadAs = ReadAs.AUTO
+    unread: ShapeseekError | None = None
+    """Why its file could not be read."""
+
+
+def with_content(job: Job) -> Job:
+    try:
+        return replace(job, path=None, picture=read_file(job.path)) if job.path else job
+    except ShapeseekError as error:
+        return Job(unread=error)
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
-from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors import OutageError, Reason, ShapeseekError
 from shapeseek.errors.limits import MAX_METADATA_FILE_BYTES, refuse_above
 from shapeseek.indexer.columns import typed_column
+from shapeseek.store.buckets import Location
 from shapeseek.store.metadata import metadata_text
 from shapeseek.store.originals import printable
 
@@ -41,7 +41,7 @@ class UnrelatedFileError(ShapeseekError):
     """It has no column of file names, so it may be there for another purpose."""
 
 
-def read_metadata_file(path: Path, meanwhile: Callable[[], None] = lambda: None) -> MetadataFile:
+def read_metadata_file(path: Location, meanwhile: Callable[[], None] = lambda: None) -> MetadataFile:
     name = printable(path.name)
     try:
         refuse_above(path.stat().st_size, MAX_METADATA_FILE_BYTES, "bytes in a metadata file")
@@ -55,6 +55,8 @@ def read_metadata_file(path: Path, meanwhile: Callable[[], None] = lambda: None)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise _invalid(f"{name}, line {line}: this is not UTF-8. Save the file as UTF-8.") from error
+    except OutageError:
+        raise
     except ShapeseekError as error:
         raise type(error)(Reason.INVALID_METADATA_FILE, f"{name}, {error}") from error
 

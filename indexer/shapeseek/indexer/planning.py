@@ -39,18 +39,21 @@ class Span:
         return self.stale or self.dead > WASTE_SHARE * (self.live + self.dead)
 
 
-def next_span(spans: Sequence[Span], cap: int) -> Span | None:
-    """The neighbouring spans to build as one, if any should be."""
+def next_spans(spans: Sequence[Span], cap: int, most: int) -> list[Span]:
+    """The last few runs of neighbouring spans that should each be built as one, in order."""
 
     def joins(first: int, live: int) -> bool:
         before = spans[first - 1]
         return first > 0 and before.live + live <= cap and (before.due or before.live <= MERGE_RATIO * live)
 
-    for last in reversed(range(len(spans))):
+    chosen: list[Span] = []
+    last = len(spans) - 1
+    while last >= 0 and len(chosen) < most:
         first, live = last, spans[last].live
         while joins(first, live):
             first -= 1
             live += spans[first].live
         if first < last or spans[last].due:
-            return Span(spans[first].after_key, spans[last].last_key, live)
-    return None
+            chosen.append(Span(spans[first].after_key, spans[last].last_key, live))
+        last = first - 1
+    return chosen[::-1]

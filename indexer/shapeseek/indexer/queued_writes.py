@@ -8,7 +8,7 @@ from itertools import groupby, takewhile
 from sqlalchemy import Connection
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.indexer.extractors import Extractors
+from shapeseek.indexer.extractors import Extraction
 from shapeseek.indexer.jobs import (
     IMAGES_A_COMMIT,
     OUTLINES_A_COMMIT,
@@ -32,7 +32,7 @@ Version = NewImage | Record | None
 """What an id stands for: a new description, the stored one with perhaps other metadata, or nothing."""
 
 
-def apply_next_writes(catalog: Catalog, extractors_for: Callable[[int], Extractors]) -> None:
+def apply_next_writes(catalog: Catalog, extractors_for: Callable[[int], Extraction]) -> None:
     """Apply the head of the queue, if there is any. Changes and outcomes share one commit."""
     with catalog.reading() as connection:
         queued = writes.oldest_pending(connection, IMAGES_A_COMMIT, BYTES_A_COMMIT, API_ACTIONS)

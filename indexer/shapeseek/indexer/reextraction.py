@@ -5,7 +5,7 @@ from itertools import groupby
 
 from sqlalchemy import Connection
 
-from shapeseek.indexer.extractors import Extractors
+from shapeseek.indexer.extractors import Extraction
 from shapeseek.indexer.jobs import Extracted, Job
 from shapeseek.shapes.description import Description, ReadAs
 from shapeseek.store import images
@@ -17,7 +17,7 @@ IMAGES_A_TURN = 64
 BYTES_A_TURN = 64 << 20
 
 
-def redo_some(catalog: Catalog, extractors: Extractors, meanwhile: Callable[[], None]) -> int:
+def redo_some(catalog: Catalog, extractors: Extraction, meanwhile: Callable[[], None]) -> int:
     """Redo a few, from their originals or, failing those, from what is kept. Say how many."""
     origins: dict[Record, Origin] = {}
     room = BYTES_A_TURN

@@ -5,14 +5,14 @@ import unicodedata
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
-from pathlib import Path
 
 from sqlalchemy import Connection
 
-from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors import OutageError, Reason, ShapeseekError
 from shapeseek.indexer.jobs import commits
 from shapeseek.indexer.metadata_files import MetadataFile, UnrelatedFileError, read_metadata_file
 from shapeseek.store import folder_files, images, metadata
+from shapeseek.store.buckets import BucketPath, Location, location
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import Source, save_source
 from shapeseek.store.image_changes import revise_images
@@ -23,15 +23,15 @@ STILL_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 10
 
 # By source: a stamp, and what was read. A watch need not read the file again for each new image.
-_read: dict[tuple[Path, str], tuple[str, MetadataFile | ShapeseekError]] = {}
+_read: dict[tuple[Location, str], tuple[str, MetadataFile | ShapeseekError]] = {}
 
 
-def _found(source: Source) -> dict[Path, tuple[int, int, int]]:
+def _found(source: Source) -> dict[Location, tuple[int, int, int]]:
     """The size and times of the file that the user named or, failing that, of any in the usual places."""
     folder = source.path
-    usual = [
-        Path(f"{stem}{suffix}") for stem in (folder, folder / "metadata") for suffix in (".csv", ".jsonl")
-    ]
+    is_whole_bucket = isinstance(folder, BucketPath) and not folder.key  # Beside it lie only others' buckets.
+    stems = [folder] * (not is_whole_bucket) + [folder / "metadata"]
+    usual = [location(f"{stem}{suffix}") for stem in stems for suffix in (".csv", ".jsonl")]
     for paths in ([source.sidecar] if source.sidecar else [], usual):
         found = {}
         for path in paths:
@@ -85,7 +85,7 @@ class Sidecar:
             case error:
                 self.error = error
 
-    def _parsed(self, paths: list[Path]) -> MetadataFile | ShapeseekError:
+    def _parsed(self, paths: list[Location]) -> MetadataFile | ShapeseekError:
         try:
             if len(paths) > 1:
                 both = " and ".join(printable(str(path)) for path in paths)
@@ -93,6 +93,8 @@ class Sidecar:
                     Reason.INVALID_METADATA_FILE, f"There are {both}. Choose with --metadata."
                 )
             return read_metadata_file(paths[0], self._meanwhile)
+        except OutageError:
+            raise
         except ShapeseekError as error:
             return error
 

@@ -2,11 +2,12 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
+from shapeseek.store.buckets import BucketPath, Status
 from shapeseek.store.collections import Source
 from shapeseek.store.originals import printable
 
@@ -40,11 +41,13 @@ def size_and_time(stamp: str) -> tuple[str, str]:
     return size, modified
 
 
-def walk(source: Source, scopes: Iterable[PurePath], goes_on: Callable[[Listing], bool]) -> Listing:
+def walk(source: Source, scopes: Collection[PurePath], goes_on: Callable[[Listing], bool]) -> Listing:
     """The files at or below some paths inside the folder. `goes_on` is asked after each subfolder.
 
     It follows links, but not in circles, and passes over hidden files and folders.
     """
+    if isinstance(source.path, BucketPath):
+        return _list_bucket(source, source.path, goes_on) if scopes else Listing()
     listing, root, settings = Listing(), source.path.stat(), source.read_as.value
     waiting = [(str(source.path), source.name, frozenset([(root.st_dev, root.st_ino)]), _tree(scopes))]
     while waiting and goes_on(listing):
@@ -68,14 +71,35 @@ def walk(source: Source, scopes: Iterable[PurePath], goes_on: Callable[[Listing]
                 listing.unreadable[entry_id] = str(error.strerror)
                 continue
             if stat.S_ISREG(status.st_mode) and name.lower().endswith(SUFFIXES):
-                # The change time shows a replacement that kept its size and modification time.
-                listing.stamps[entry_id] = (
-                    f"{settings}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-                )
+                listing.stamps[entry_id] = _stamp(settings, status)
             elif not stat.S_ISDIR(status.st_mode):
                 listing.others += 1
             elif (place := (status.st_dev, status.st_ino)) not in above:
                 waiting.append((os.fspath(entry), entry_id, above | {place}, wanted and wanted[name]))
+    return listing
+
+
+def _stamp(settings: str, status: os.stat_result | Status) -> str:
+    # The change time shows a replacement that kept its size and modification time.
+    return f"{settings}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _list_bucket(source: Source, folder: BucketPath, goes_on: Callable[[Listing], bool]) -> Listing:
+    """Always the whole of it, since nothing says which objects have changed."""
+    listing = Listing()
+    try:
+        for page in folder.below():
+            for inside, status in page.items():
+                if "/." in f"/{inside}":
+                    continue
+                if inside.lower().endswith(SUFFIXES):
+                    listing.stamps[f"{source.name}/{inside}"] = _stamp(source.read_as.value, status)
+                elif status.st_size:  # An empty one may stand for a subfolder.
+                    listing.others += 1
+            if not goes_on(listing):
+                break
+    except OSError as error:
+        listing.unreadable[source.name] = str(error.strerror)
     return listing
 
 

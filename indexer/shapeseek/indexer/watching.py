@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path, PurePath
 
 import watchfiles
@@ -27,13 +27,37 @@ RESCAN_SECONDS = 300
 RETRY_SECONDS = 5
 
 
-class Watcher:
-    def __init__(self, folder: Path, store: Path) -> None:
-        self._root, self._store = folder.resolve(), store.resolve()
+class Poller:
+    """For a bucket, which tells of no changes: a path is due only once someone has asked for another look."""
+
+    def __init__(self) -> None:
+        self._later: dict[PurePath, float] = {}
+
+    def in_background(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def look_again(self, paths: Iterable[PurePath], seconds: float) -> None:
+        self._later |= dict.fromkeys(paths, time.monotonic() + seconds)
+
+    def changed(self) -> set[PurePath]:
+        """The paths, inside the folder, that are due for a look. Each is given once."""
+        return self._given(set())
+
+    def _given(self, changed: set[PurePath]) -> set[PurePath]:
+        now = time.monotonic()
+        due = changed | {path for path, at in self._later.items() if at <= now}
+        for path in due:
+            self._later.pop(path, None)
+        return due
+
+
+class Watcher(Poller):
+    def __init__(self, folder: Path, store: Path | None) -> None:
+        super().__init__()
+        self._root, self._store = folder.resolve(), store and store.resolve()
         self._lock = threading.Lock()
         self._paths: set[PurePath] = set()
         self._first_at = self._last_at = self._last_removal_at = 0.0
-        self._later: dict[PurePath, float] = {}
         self._stopping = threading.Event()
         self._started = threading.Event()
 
@@ -49,22 +73,15 @@ class Watcher:
             self._stopping.set()
             thread.join()
 
-    def look_again(self, paths: Iterable[PurePath], seconds: float) -> None:
-        self._later |= dict.fromkeys(paths, time.monotonic() + seconds)
-
     def changed(self) -> set[PurePath]:
-        """The paths, inside the folder, that are due for a look. Each is given once."""
         now = time.monotonic()
-        due = {path for path, at in self._later.items() if at <= now}
         with self._lock:
             removing = now < self._last_removal_at + STILL_SECONDS
             overdue = now > self._first_at + (BUSY_REMOVING_SECONDS if removing else BUSY_SECONDS)
             if self._paths and not (overdue or now > self._last_at + STILL_SECONDS):
                 return set()
-            due, self._paths = due | self._paths, set()
-        for path in due:
-            self._later.pop(path, None)
-        return due
+            paths, self._paths = self._paths, set()
+        return self._given(paths)
 
     def _note(self, paths: Iterable[PurePath], removal: bool = False) -> None:
         with self._lock:
@@ -91,7 +108,7 @@ class Watcher:
         started, first, identity = time.monotonic(), True, self._identity()
         for changes in watchfiles.watch(
             self._root,
-            watch_filter=lambda _, path: not Path(path).is_relative_to(self._store),
+            watch_filter=lambda _, path: not (self._store and Path(path).is_relative_to(self._store)),
             debounce=2 * TICK_MILLISECONDS,
             step=TICK_MILLISECONDS,
             stop_event=self._stopping,

@@ -7,10 +7,10 @@ import numpy as np
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.images.figure import figure_of_image, figure_of_polygon, warm_up
-from shapeseek.indexer.jobs import Extracted, Job, Result
+from shapeseek.indexer.jobs import Extracted, Job, Result, with_content
 from shapeseek.shapes.description import POLYGON_TYPE, Description, ReadAs
 from shapeseek.shapes.outline import describe_outline
-from shapeseek.store.originals import digest_of, read_file
+from shapeseek.store.originals import digest_of
 
 # A decoder that hangs cannot be interrupted, so the alarm ends its process.
 SECONDS_AN_IMAGE = 60
@@ -21,7 +21,9 @@ def extract(job: Job) -> Result:
     try:
         if job.kept:
             return Extracted(b"", _described_again(job.kept))
-        content = read_file(job.path) if job.path else job.polygon or job.picture or b""
+        if (job := with_content(job)).unread:
+            return job.unread
+        content = job.polygon or job.picture or b""
         figure = (
             figure_of_polygon(np.frombuffer(content, POLYGON_TYPE))
             if job.polygon

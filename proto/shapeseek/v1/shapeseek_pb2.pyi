@@ -2148,6 +2148,7 @@ class StatusResponse(_message.Message):
     COLLECTIONS_FIELD_NUMBER: _builtins.int
     INDEXER_LAG_SECONDS_FIELD_NUMBER: _builtins.int
     OUTDATED_IMAGES_FIELD_NUMBER: _builtins.int
+    WORKERS_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """The server's release."""
     format_version: _builtins.int
@@ -2164,6 +2165,10 @@ class StatusResponse(_message.Message):
     def collections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Collection]:
         """In the order of their names."""
 
+    @_builtins.property
+    def workers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Worker]:
+        """Those that search for this server, by name. None unless it is sharded."""
+
     def __init__(
         self,
         *,
@@ -2174,14 +2179,49 @@ class StatusResponse(_message.Message):
         collections: _abc.Iterable[Global___Collection] | None = ...,
         indexer_lag_seconds: _builtins.float = ...,
         outdated_images: _builtins.int = ...,
+        workers: _abc.Iterable[Global___Worker] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "format_version", b"format_version", "indexer_lag_seconds", b"indexer_lag_seconds", "indexer_running", b"indexer_running", "outdated_images", b"outdated_images", "pending_writes", b"pending_writes", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "format_version", b"format_version", "indexer_lag_seconds", b"indexer_lag_seconds", "indexer_running", b"indexer_running", "outdated_images", b"outdated_images", "pending_writes", b"pending_writes", "version", b"version", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StatusResponse: _TypeAlias = StatusResponse  # noqa: Y015
+
+@_typing.final
+class Worker(_message.Message):
+    """A Dask worker that holds segments and searches them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ANSWERING_FIELD_NUMBER: _builtins.int
+    SEGMENTS_FIELD_NUMBER: _builtins.int
+    TROUBLE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name in the cluster."""
+    answering: _builtins.bool
+    """It has answered this server within the last second."""
+    segments: _builtins.int
+    """How many segments it holds, of all collections."""
+    trouble: _builtins.str
+    """What is wrong with it, if anything is known to be."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        answering: _builtins.bool = ...,
+        segments: _builtins.int = ...,
+        trouble: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answering", b"answering", "name", b"name", "segments", b"segments", "trouble", b"trouble"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Worker: _TypeAlias = Worker  # noqa: Y015
 
 @_typing.final
 class Collection(_message.Message):

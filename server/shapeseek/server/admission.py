@@ -15,7 +15,6 @@ from shapeseek.server.keys import Keys
 from shapeseek.server.metrics import Metrics
 from shapeseek.server.service import Service
 from shapeseek.server.settings import ServerSettings
-from shapeseek.store.lock import running_indexer
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +54,7 @@ class Admission:
         """Whether a call that has so long should go on waiting for the indexer."""
         if self.is_draining and (
             time.monotonic() > self._drained_at - REPLY_SECONDS
-            or running_indexer(self.service.catalog().folder) is None
+            or self.service.catalog().running_indexer() is None
         ):
             message = "The server is shutting down. Writes that it has queued are kept, and a retry is safe."
             raise ShapeseekError(Reason.NOT_READY, message)

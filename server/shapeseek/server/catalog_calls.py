@@ -1,8 +1,9 @@
 """The calls that read the catalog: Get, the lists and Status."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 
 import numpy as np
@@ -11,6 +12,7 @@ from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.cancellation import checkpoint
 from shapeseek.errors.limits import MAX_PAGE_SIZE
 from shapeseek.server import replies
+from shapeseek.server.views import Views
 from shapeseek.shapes.description import POLYGON_TYPE
 from shapeseek.store import images, writes
 from shapeseek.store.catalog import Catalog
@@ -19,11 +21,10 @@ from shapeseek.store.filter_syntax import parse_filter
 from shapeseek.store.filters import Filter
 from shapeseek.store.folder_files import count_rejections, list_rejections
 from shapeseek.store.images import StoredImage
-from shapeseek.store.lock import running_indexer
 from shapeseek.store.originals import read_if_unchanged
 from shapeseek.store.schema import FORMAT_VERSION
 from shapeseek.store.segments import segments_of
-from shapeseek.store.snapshot import Snapshots
+from shapeseek.store.snapshot import ids_after
 from shapeseek.v1 import shapeseek_pb2 as api
 
 DEFAULT_PAGE_SIZE = 100
@@ -32,8 +33,8 @@ PAGE_BYTES = 3 << 20
 
 
 class CatalogCalls:
-    def __init__(self, catalog: Catalog, snapshots: Callable[[], Snapshots]) -> None:
-        self._catalog, self._snapshots = catalog, snapshots
+    def __init__(self, catalog: Catalog, views: Views) -> None:
+        self._catalog, self._views = catalog, views
 
     def get(self, request: api.GetRequest) -> api.GetResponse:
         with self._catalog.reading() as connection:
@@ -74,11 +75,8 @@ class CatalogCalls:
         self, name: str, condition: Filter | None, after_id: str, most: int
     ) -> Sequence[StoredImage]:
         while True:
-            ids = (
-                self._snapshots().current(name).filtered(condition).ids_after(after_id, most)
-                if condition
-                else None
-            )
+            following = partial(ids_after, after_id=after_id, most=most)
+            ids = self._views.search(name, condition, following) if condition else None
             with self._catalog.reading() as connection:
                 collection = find_collection(connection, name).key
                 if ids is None:
@@ -87,7 +85,7 @@ class CatalogCalls:
             if len(found) == len(ids):  # Or one was deleted just now, and the page would seem to be the last.
                 return found
             checkpoint()
-            self._snapshots().follow()
+            self._views.snapshots.follow()
 
     def list_failed_files(self, request: api.ListFailedFilesRequest) -> api.ListFailedFilesResponse:
         size, after_id = _page_of(request)
@@ -103,15 +101,24 @@ class CatalogCalls:
         pending = writes.backlog(self._catalog).writes
         if not pending:  # A caller may take this to mean that its load is searchable.
             with suppress(ShapeseekError):  # On a full disk the status matters most.
-                self._snapshots().promise_all()
+                self._views.snapshots.promise_all()
         with self._catalog.reading() as connection:
             return api.StatusResponse(
                 version=version("shapeseek"),
                 format_version=FORMAT_VERSION,
-                indexer_running=running_indexer(self._catalog.folder) is not None,
+                indexer_running=self._catalog.running_indexer() is not None,
                 pending_writes=pending,
                 indexer_lag_seconds=writes.lag_seconds(self._catalog),
                 outdated_images=images.count_outdated(connection),
+                workers=[
+                    api.Worker(
+                        name=name,
+                        answering=link.is_answering,
+                        segments=len(link.held),
+                        trouble=link.trouble or "",
+                    )
+                    for name, link in sorted(self._views.fleet.links.items() if self._views.fleet else ())
+                ],
                 collections=[
                     api.Collection(
                         name=collection.name,

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from shapeseek.errors.cancellation import checkpoint
 from shapeseek.server.modes import Hit, ObjectMode, Options, outline_hit
-from shapeseek.server.pipeline import Found
 from shapeseek.server.prefilter import propose
+from shapeseek.server.shares import Found
 from shapeseek.server.shortlists import search_by
 from shapeseek.shapes.arrangement import ANCHORS, SCORE, match_figures
 from shapeseek.shapes.arrays import Floats, Indices, Integers, Vectors
@@ -20,7 +21,7 @@ from shapeseek.shapes.matching import SCORE_SCALE, ElasticMatcher, Match, Profil
 from shapeseek.shapes.order import distances_of
 from shapeseek.store.batch import Batch
 from shapeseek.store.parts import Part
-from shapeseek.store.snapshot import Snapshot
+from shapeseek.store.snapshot import Searchable, Snapshot
 
 # Figures that are matched in full.
 SHORTLIST = 160
@@ -36,13 +37,13 @@ ELASTIC_SHARE = 0.5
 LEAST_SCORE = 1e-9
 
 
-def search_figure(snapshot: Snapshot, outlines: Sequence[Outline], options: Options) -> Found:
+def search_figure(searched: Searchable, outlines: Sequence[Outline], options: Options) -> Found:
     """`outlines` are an image's, in its own order. Only the first page's are read."""
-    return search_by(_FigureMeasure(snapshot, outlines, options), snapshot, options)
+    return search_by(partial(_FigureMeasure, outlines, options), searched, options)
 
 
 class _FigureMeasure:
-    def __init__(self, snapshot: Snapshot, outlines: Sequence[Outline], options: Options) -> None:
+    def __init__(self, outlines: Sequence[Outline], options: Options, snapshot: Snapshot) -> None:
         self._snapshot, self._query, self._turns = snapshot, figure_of(outlines), options.turns
         self._heaviest = outlines[self._query.rows.item(0)]
         self._elastic = (

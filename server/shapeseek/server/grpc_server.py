@@ -107,7 +107,7 @@ def _handler(admission: Admission, method: MethodDescriptor) -> "grpc.RpcMethodH
             return context.is_active() and admission.may_wait(context.time_remaining())
 
         try:
-            with admission.admitted(method), cancellable(partial(_check_wanted, context)):
+            with admission.admitted(method), cancellable(partial(check_wanted, context)):
                 checkpoint()
                 yield keep_waiting
         except ShapeseekError as error:
@@ -137,7 +137,7 @@ def _until_cancelled(requests: Iterator[Any]) -> Iterator[Any]:
         raise ShapeseekError(Reason.CANCELLED, "The caller ended the stream.") from None
 
 
-def _check_wanted(context: grpc.ServicerContext) -> None:
+def check_wanted(context: grpc.ServicerContext) -> None:
     if context.time_remaining() <= 0:
         raise ShapeseekError(Reason.DEADLINE_EXCEEDED, "The deadline passed, and the work was stopped.")
     if not context.is_active():

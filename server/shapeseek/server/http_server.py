@@ -19,12 +19,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from shapeseek.cluster.settings import is_loopback
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.cancellation import cancellable
 from shapeseek.server.admission import Admission
 from shapeseek.server.failures import codes_for
 from shapeseek.server.http_requests import Body, message_of, read_body
-from shapeseek.server.settings import is_loopback
 from shapeseek.v1 import KEY_HEADER, KEY_SCHEME, SERVICE
 
 # HTTP has no deadline of its own.

@@ -25,6 +25,7 @@ _OF_COLLECTION = {
     "segments": "The segments that hold them.",
     "failed_files": "Files of indexed folders that could not be indexed.",
 }
+_OF_WORKER = {"answering": "1 while a worker answers this server.", "segments": "The segments that it holds."}
 
 
 class Metrics:
@@ -60,8 +61,12 @@ class _StoreCollector(Collector):
             return
         for name, meaning in _OF_STORE.items():
             yield GaugeMetricFamily(f"shapeseek_{name}", meaning, getattr(status, name))
-        for name, meaning in _OF_COLLECTION.items():
-            gauge = GaugeMetricFamily(f"shapeseek_{name}", meaning, labels=["collection"])
-            for collection in status.collections:
-                gauge.add_metric([collection.name], getattr(collection, name))
-            yield gauge
+        for label, prefix, meanings, items in (
+            ("collection", "", _OF_COLLECTION, status.collections),
+            ("worker", "worker_", _OF_WORKER, status.workers),
+        ):
+            for name, meaning in meanings.items():
+                gauge = GaugeMetricFamily(f"shapeseek_{prefix}{name}", meaning, labels=[label])
+                for item in items:
+                    gauge.add_metric([item.name], getattr(item, name))
+                yield gauge

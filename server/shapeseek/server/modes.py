@@ -54,6 +54,10 @@ class Options:
     """Times the usual number of candidates."""
 
     @property
+    def wanted(self) -> int:
+        return self.k + self.is_range  # One more shows whether the range was cut short.
+
+    @property
     def turns(self) -> Turns:
         return Turns(self.mirror, self.max_rotation)
 
@@ -99,14 +103,18 @@ class ObjectMode:
         # Cells ignore the limits on turns, so the hits lie as deep in them as those of a larger k would.
         self.widening = options.effort / math.sqrt(options.turns.share)
         self.breadth = BREADTHS[options.ranking] * self.widening
+        self.explain: Callable[[int, float, float, float], Match]
         self._matcher = Matcher(
             query, options.ranking, options.max_distance, options.min_score, options.turns
         )
-        self.ceiling = self._matcher.ceiling
-        self._explain: Callable[[int, float, float, float], Match] = self._matcher.explain
+        self.ceiling, self.explain = self._matcher.ceiling, self._matcher.explain
         if options.ranking.is_elastic:
             self.ceiling = elastic_ceiling(options.max_distance, options.min_score)
-            self._explain = partial(explain_elastic, query)
+            self.explain = partial(explain_elastic, query)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The matcher's tables are quicker to make again than to send."""
+        return ObjectMode, (self.query, self._options, self._number)
 
     def nearest_cells(self, quantiser: "Quantiser") -> Sequence[Integers]:
         return quantiser.nearest_outline_cells(self.query.signature, self.query.eoac)
@@ -138,7 +146,7 @@ class ObjectMode:
         return part.batch.image_id(part.batch.images.item(row))
 
     def hit(self, key: int, image_id: str, outline: int, part: Part, row: int) -> Hit:
-        match = self._explain(key, *part.batch.placements[row].tolist())
+        match = self.explain(key, *part.batch.placements[row].tolist())
         return outline_hit(part.batch, row, match, self._number)
 
 
@@ -148,9 +156,12 @@ class EdgesMode:
     kind = RowKind.PAGE
 
     def __init__(self, eoac: Bytes, options: Options) -> None:
-        self.breadth = options.effort
+        self._eoac, self._options, self.breadth = eoac, options, options.effort
         self._matcher = EdgeMatcher(eoac, options.max_distance, options.min_score)
         self.ceiling = self._matcher.ceiling
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EdgesMode, (self._eoac, self._options)
 
     def nearest_cells(self, quantiser: "Quantiser") -> Sequence[Integers]:
         return [quantiser.nearest_page_cells(self._matcher.views)]

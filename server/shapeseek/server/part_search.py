@@ -3,21 +3,22 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from shapeseek.errors.cancellation import checkpoint
 from shapeseek.server.modes import Hit, Options, outline_hit
-from shapeseek.server.pipeline import Found
+from shapeseek.server.shares import Found
 from shapeseek.server.shortlists import search_by
 from shapeseek.shapes.arrays import Floats, Indices, Integers, Points, Vectors
 from shapeseek.shapes.matching import Turns
 from shapeseek.shapes.piece_matching import DISTANCE, RESIDUAL, fit_piece, glance, probe_of
 from shapeseek.shapes.piece_placing import place_piece
-from shapeseek.shapes.pieces import checked_piece, describe_piece
+from shapeseek.shapes.pieces import Piece, checked_piece, describe_piece
 from shapeseek.store.batch import RowKind
 from shapeseek.store.parts import Part
-from shapeseek.store.snapshot import Snapshot
+from shapeseek.store.snapshot import Searchable, Snapshot
 
 # Outlines on which the piece is fitted, times the root of their number: chance fits grow with a collection.
 SHORTLIST_PER_ROOT = 5
@@ -26,17 +27,17 @@ GLANCES_AT_ONCE = 8192
 FITS_AT_ONCE = 256
 
 
-def search_part(snapshot: Snapshot, points: Points, options: Options) -> Found:
+def search_part(searched: Searchable, points: Points, options: Options) -> Found:
     """`points` is an open polyline, at any scale and in either direction."""
-    measure = _PartMeasure(checked_piece(points), options.turns, snapshot.sizes[RowKind.OUTLINE])
-    return search_by(measure, snapshot, options)
+    return search_by(
+        partial(_PartMeasure, describe_piece(checked_piece(points)), options.turns), searched, options
+    )
 
 
 class _PartMeasure:
-    def __init__(self, points: Points, turns: Turns, outlines: int) -> None:
-        self._piece = describe_piece(points)
-        self._probe = probe_of(self._piece, turns)
-        self.shortlist = round(SHORTLIST_PER_ROOT * math.sqrt(outlines))
+    def __init__(self, piece: Piece, turns: Turns, snapshot: Snapshot) -> None:
+        self._piece, self._probe = piece, probe_of(piece, turns)
+        self.shortlist = round(SHORTLIST_PER_ROOT * math.sqrt(snapshot.sizes[RowKind.OUTLINE]))
 
     def live(self, part: Part) -> Integers:
         return part.rows(RowKind.OUTLINE).astype(np.int64)

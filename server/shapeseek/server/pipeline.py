@@ -1,50 +1,62 @@
-"""One search of a snapshot: prefilter, rank exactly, and explain the hits."""
+"""One search by an outline or by edges: in each share prefilter and rank exactly, then merge and refine."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 from shapeseek.errors.cancellation import checkpoint
 from shapeseek.server import refining
 from shapeseek.server.modes import COPY_SCORE, Hit, Leader, Mode, ObjectMode, Options
 from shapeseek.server.prefilter import Candidates, propose, unfiltered
-from shapeseek.store.snapshot import Snapshot
+from shapeseek.server.shares import Contender, Counts, Found, Share, found, in_order
+from shapeseek.shapes.matching import Ranking
+from shapeseek.store.snapshot import Searchable, Snapshot
 
 
-@dataclass(frozen=True)
-class Found:
-    hits: list[Hit]
-    truncated: bool
-    candidates: Candidates
-    prefilter_seconds: float
-    rank_seconds: float
+def search(searched: Searchable, mode: Mode, options: Options) -> Found:
+    shares = searched.gather(partial(_search_share, mode, options))
+    best, started = in_order(shares), time.perf_counter()
+    if _is_in_context(mode, options):
+        assert isinstance(mode, ObjectMode)
+        best = refining.in_context(mode, best, options)
+    result = found([one for one in best[: options.wanted] if one.key <= mode.ceiling], shares, options)
+    return replace(result, rank_seconds=result.rank_seconds + time.perf_counter() - started)
 
 
-def search(snapshot: Snapshot, mode: Mode, options: Options) -> Found:
+def _is_in_context(mode: Mode, options: Options) -> bool:
+    return isinstance(mode, ObjectMode) and options.ranking is Ranking.CONTEXT
+
+
+def _search_share(mode: Mode, options: Options, snapshot: Snapshot) -> Share:
     def everything() -> Candidates:
         return unfiltered([mode.all_rows(part) for part in snapshot.parts])
 
-    def rank(candidates: Candidates) -> tuple[list[Leader], Candidates]:
+    def rank(candidates: Candidates) -> tuple[list[Leader], bool]:
         if isinstance(mode, ObjectMode) and options.ranking.is_elastic:
-            best, narrowed = refining.rank(snapshot.parts, candidates.rows, mode, options, wanted)
-            return best, replace(candidates, narrowed=narrowed)
-        return _rank(snapshot, candidates, mode, wanted), candidates
+            return refining.rank(snapshot.parts, candidates.rows, mode, options, max(options.wanted, context))
+        return _rank(snapshot, candidates, mode, options.wanted), False
 
-    started = time.perf_counter()
+    started, context = time.perf_counter(), refining.CONTEXT_HITS * _is_in_context(mode, options)
     # Cells know nothing of area, so the few rows of the right area could all lie in far ones.
     scans = options.exact or options.areas is not None
     candidates = (
         everything() if scans else propose(snapshot, mode.kind, mode.nearest_cells, options.k, mode.breadth)
     )
     proposed = time.perf_counter()
-    wanted = options.k + options.is_range  # One more shows whether the range was cut short.
-    best, candidates = rank(candidates)
-    if len(best) < wanted and not candidates.exact:
+    best, narrowed = rank(candidates)
+    if len(best) < options.wanted and (narrowed or not candidates.exact):
         # A short list claims that there are no more, which only a scan can know.
-        best, candidates = rank(everything())
-    # Only now for an elastic range, since a scan to prove it complete would take a hundred times as long.
-    best = [leader for leader in best if leader[0] <= mode.ceiling]
-    hits = [mode.hit(*leader) for leader in best[: options.k]]
-    return Found(hits, len(best) > options.k, candidates, proposed - started, time.perf_counter() - proposed)
+        best, narrowed = rank(candidates := everything())
+    contenders = [
+        Contender(*leader[:3], mode.hit(*leader), refining.profile_of(leader) if place < context else None)
+        for place, leader in enumerate(best)
+        # Only now for an elastic range, since a scan to prove it complete would take a hundred times as long.
+        if leader[0] <= mode.ceiling or place < context
+    ]
+    counts = Counts(
+        candidates.wavelet, candidates.eoac, candidates.scanned, narrowed, snapshot.sizes[mode.kind]
+    )
+    return Share(contenders, counts, proposed - started, time.perf_counter() - proposed)
 
 
 def _rank(snapshot: Snapshot, candidates: Candidates, mode: Mode, k: int) -> list[Leader]:
@@ -69,17 +81,10 @@ def merged(literal: Found, filled: Found, options: Options) -> Found:
     firsts: dict[tuple[str, int], Hit] = {}
     for hit in copies + others:
         firsts.setdefault((hit.id, hit.outline if options.each_outline else 0), hit)
-    one, other = literal.candidates, filled.candidates
     return Found(
         list(firsts.values())[: options.k],
         literal.truncated or filled.truncated or (options.is_range and len(firsts) > options.k),
-        Candidates(
-            [],
-            one.wavelet + other.wavelet,
-            one.eoac + other.eoac,
-            one.scanned + other.scanned,
-            one.narrowed or other.narrowed,
-        ),
+        replace(literal.candidates + filled.candidates, stored=literal.candidates.stored),
         literal.prefilter_seconds + filled.prefilter_seconds,
         literal.rank_seconds + filled.rank_seconds,
     )

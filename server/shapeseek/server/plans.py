@@ -8,18 +8,18 @@ from shapeseek.server import pipeline
 from shapeseek.server.figure_search import search_figure
 from shapeseek.server.modes import EdgesMode, ObjectMode, Options
 from shapeseek.server.part_search import search_part
-from shapeseek.server.pipeline import Found
 from shapeseek.server.queries import Shape, piece_of, shape_of
 from shapeseek.server.requests import RANKINGS_OF, asks_for_outlines
+from shapeseek.server.shares import Found
 from shapeseek.shapes.figures import MOST_OUTLINES
 from shapeseek.store.catalog import Catalog
-from shapeseek.store.snapshot import Snapshot
+from shapeseek.store.snapshot import Searchable
 from shapeseek.v1 import shapeseek_pb2 as api
 
 
 class Plan(NamedTuple):
     mode: "api.Mode.ValueType"
-    run: Callable[[Snapshot], Found]
+    run: Callable[[Searchable], Found]
 
 
 def plan(request: api.SearchRequest, options: Options, catalog: Callable[[], Catalog]) -> Plan:
@@ -49,9 +49,9 @@ def _fitting_mode(request: api.SearchRequest, shape: Shape, options: Options) ->
     return api.MODE_FIGURE if several and options.ranking in RANKINGS_OF[api.MODE_FIGURE] else api.MODE_OBJECT
 
 
-def _search_readings(readings: list[ObjectMode], options: Options, snapshot: Snapshot) -> Found:
+def _search_readings(readings: list[ObjectMode], options: Options, searched: Searchable) -> Found:
     """Two for a drawing that may be a line or a shape, the literal reading first."""
-    found = pipeline.search(snapshot, readings[0], options)
+    found = pipeline.search(searched, readings[0], options)
     for reading in readings[1:]:
-        found = pipeline.merged(found, pipeline.search(snapshot, reading, options), options)
+        found = pipeline.merged(found, pipeline.search(searched, reading, options), options)
     return found

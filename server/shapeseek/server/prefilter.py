@@ -35,12 +35,10 @@ class Candidates:
     wavelet: int = 0
     eoac: int = 0
     scanned: int = 0
-    narrowed: bool = False
-    """The ranking dropped some of them by a rough measure."""
 
     @property
     def exact(self) -> bool:
-        return self.wavelet + self.eoac == 0 and not self.narrowed
+        return self.wavelet + self.eoac == 0
 
 
 def unfiltered(rows: list[Indices]) -> Candidates:

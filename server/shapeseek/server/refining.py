@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from shapeseek.errors.cancellation import checkpoint
-from shapeseek.server.modes import COPY_SCORE, Leader, ObjectMode, Options
-from shapeseek.shapes.arrays import Indices, Integers
+from shapeseek.server.modes import COPY_SCORE, Hit, Leader, ObjectMode, Options
+from shapeseek.server.shares import Contender
+from shapeseek.shapes.arrays import Indices, Integers, SignedBytes
 from shapeseek.shapes.context import kinship
-from shapeseek.shapes.matching import ElasticMatcher, Profiles, Ranking, elastic_ceiling
+from shapeseek.shapes.matching import ElasticMatcher, Profiles, elastic_ceiling
 from shapeseek.shapes.order import with_distances
 from shapeseek.store.parts import Part
 
@@ -65,25 +66,19 @@ class _Shortlist:
 
 
 def rank(
-    parts: list[Part], rows: list[Indices], mode: ObjectMode, options: Options, k: int
+    parts: list[Part], rows: list[Indices], mode: ObjectMode, options: Options, hits: int
 ) -> tuple[list[Leader], bool]:
-    """The best k whatever the range, and whether any row was dropped without its exact distance."""
+    """The best hits whatever the range, and whether any row was dropped without its exact distance."""
     if not parts:
         return [], False
-    query = Profiles.of(mode.query)
-    matcher = ElasticMatcher(query, 0, options.turns)
-    in_context = options.ranking is Ranking.CONTEXT
-    hits = max(k, CONTEXT_HITS) if in_context else k
+    matcher = ElasticMatcher(Profiles.of(mode.query), 0, options.turns)
     shortlist = everything = _Shortlist.of(parts, rows, options.each_outline)
     if not options.exact:
         # Margins know nothing of the limits on turns, so the hits lie deeper in their order.
         coarse_rows = int(max(COARSE_ROWS, COARSE_ROWS_A_HIT * hits) * mode.widening)
         shortlist = shortlist.narrowed(matcher.margin_differences, coarse_rows, hits)
         shortlist = shortlist.narrowed(matcher.coarse_keys, max(FINE_ROWS, FINE_ROWS_A_HIT * hits), hits)
-    leaders = _leaders(shortlist, shortlist.measured(matcher.keys), mode, hits)
-    if in_context:
-        leaders[:CONTEXT_HITS] = _in_context(query, leaders[:CONTEXT_HITS], options)
-    return leaders[:k], shortlist is not everything
+    return _leaders(shortlist, shortlist.measured(matcher.keys), mode, hits), shortlist is not everything
 
 
 def _leaders(shortlist: _Shortlist, keys: Integers, mode: ObjectMode, k: int) -> list[Leader]:
@@ -101,24 +96,35 @@ def _leaders(shortlist: _Shortlist, keys: Integers, mode: ObjectMode, k: int) ->
     return sorted(best.values())[:k]
 
 
-def _in_context(query: Profiles, leaders: list[Leader], options: Options) -> list[Leader]:
-    """Reordered by kinship, behind the query's copies. Each place keeps its distance, and so its score."""
-    copy_ceiling = elastic_ceiling(min_score=COPY_SCORE)
-    copies = sum(key <= copy_ceiling for key, *_ in leaders)
-    if len(leaders) - copies < 2:
-        return leaders
+def profile_of(leader: Leader) -> tuple[SignedBytes, int]:
+    *_, part, row = leader
+    return part.batch.profiles[row], part.batch.angles.item(row)
+
+
+def in_context(mode: ObjectMode, best: list[Contender], options: Options) -> list[Contender]:
+    """Reordered by kinship, behind the query's copies. Each place keeps its distance and score."""
+    head, query = best[:CONTEXT_HITS], Profiles.of(mode.query)
+    keys = np.array([one.key for one in head], np.int64)
+    copies = int((keys <= elastic_ceiling(min_score=COPY_SCORE)).sum())
+    if len(head) - copies < 2:
+        return best
+    profiles, angles = zip(*(one.profile for one in head if one.profile), strict=True)
     outlines = Profiles.frozen(
-        np.vstack([query.profiles, *(part.batch.profiles[row] for *_, part, row in leaders)]),
-        np.hstack([query.angles, *(part.batch.angles[row] for *_, part, row in leaders)]),
+        np.vstack([query.profiles, *profiles]), np.array([*query.angles, *angles], np.uint16)
     )
     kin = kinship(outlines, options.turns)
     kin[:copies] = np.inf
-    order = np.argsort(-kin, kind="stable")
-    keys = np.array([key for key, *_ in leaders])
-    return [
-        (key, *leaders[at][1:])
-        for key, at in zip(with_distances(keys[order], keys).tolist(), order, strict=True)
+    order = np.argsort(-kin, kind="stable")[: options.wanted]
+    placed = zip(
+        with_distances(keys[order], keys[: len(order)]).tolist(), (head[at] for at in order), strict=True
+    )
+    return [one._replace(key=key, hit=_explained_again(mode, key, one.hit)) for key, one in placed] + best[
+        CONTEXT_HITS:
     ]
+
+
+def _explained_again(mode: ObjectMode, key: int, hit: Hit) -> Hit:
+    return replace(hit, match=mode.explain(key, hit.centre[0], hit.centre[1], hit.area))
 
 
 def _profiles(part: Part) -> Profiles:

@@ -5,16 +5,16 @@ import logging
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from typing import NoReturn
 
+from shapeseek.cluster.settings import is_loopback
 from shapeseek.errors import ShapeseekError
 from shapeseek.server.admission import Admission
 from shapeseek.server.grpc_server import GrpcServer
 from shapeseek.server.service import Service
-from shapeseek.server.settings import ServerSettings, is_loopback
+from shapeseek.server.settings import ServerSettings
 from shapeseek.store.catalog import Catalog
-from shapeseek.store.lock import server_mark
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,21 @@ SWITCH_SECONDS = 0.0002
 
 def serve(catalog: Catalog, settings: ServerSettings, ready: Callable[[str, str | None], None]) -> NoReturn:
     """Until interrupted. `ready` is told the addresses of gRPC and of any HTTP."""
-    service = Service(lambda: catalog, settings.max_pending_writes)
+    if not settings.cluster:
+        _serve(Service(lambda: catalog, settings.max_pending_writes), settings, ready)
+    from shapeseek.server.shards.fleet import Fleet
+
+    with closing(Fleet(catalog, settings.cluster, settings.replicas)) as fleet:
+        _serve(Service(lambda: catalog, settings.max_pending_writes, fleet), settings, ready)
+
+
+def tune_interpreter() -> None:
+    """For a process that searches, once it is warm."""
+    gc.freeze()  # Or each full collection would pause every call to look through numba's objects.
+    sys.setswitchinterval(SWITCH_SECONDS)
+
+
+def _serve(service: Service, settings: ServerSettings, ready: Callable[[str, str | None], None]) -> NoReturn:
     admission = Admission(service, settings)
     grpc_server = GrpcServer(admission)
     drains, http_address = [grpc_server.drain], None
@@ -41,12 +55,13 @@ def serve(catalog: Catalog, settings: ServerSettings, ready: Callable[[str, str 
                 "Keys and images cross the network in clear, unless a proxy adds TLS. See --tls-cert."
             )
         service.warm_up()
-        gc.freeze()  # Or each full collection would pause every call to look through numba's objects.
-        sys.setswitchinterval(SWITCH_SECONDS)
-        admission.open()
-        grpc_server.open()
-        ready(grpc_server.address, http_address)
-        with server_mark(catalog.folder):  # The indexer then keeps bulk work from slowing searches.
+        tune_interpreter()
+        with ExitStack() as marked:
+            with service.catalog().explained():  # The indexer then keeps bulk work from slowing searches.
+                marked.enter_context(service.catalog().locks.server_mark())
+            admission.open()
+            grpc_server.open()
+            ready(grpc_server.address, http_address)
             _follow(service)
     finally:
         admission.drain()
@@ -62,4 +77,4 @@ def _follow(service: Service) -> NoReturn:
         with suppress(ShapeseekError):
             if (latest := service.catalog().latest_generation()) != followed:
                 followed = latest
-                service.snapshots().follow()
+                service.views().snapshots.follow()

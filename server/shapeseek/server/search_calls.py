@@ -12,13 +12,12 @@ from shapeseek.server.faults import faults_as_internal
 from shapeseek.server.plans import plan
 from shapeseek.server.queries import shape_of
 from shapeseek.server.rehearsal import rehearse
+from shapeseek.server.views import Views
 from shapeseek.shapes.cores import usable_cores
 from shapeseek.shapes.matching import Ranking, aligned_signature, compare
-from shapeseek.store.batch import RowKind
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import all_collections, checked_name
 from shapeseek.store.filter_syntax import parse_filter
-from shapeseek.store.snapshot import Snapshots
 from shapeseek.v1 import shapeseek_pb2 as api
 
 # More at once would only fight over the GIL, so the others wait their turn; but for no longer than this,
@@ -28,9 +27,9 @@ TURN_SECONDS = 0.1
 
 
 class SearchCalls:
-    def __init__(self, catalog: Callable[[], Catalog], snapshots: Callable[[], Snapshots]) -> None:
+    def __init__(self, catalog: Callable[[], Catalog], views: Callable[[], Views], is_sharded: bool) -> None:
         # Opened on demand: comparing or inspecting files needs no store.
-        self._catalog, self._snapshots = catalog, snapshots
+        self._catalog, self._views, self._is_sharded = catalog, views, is_sharded
         self._sample = warm_up()
         self._turns = threading.Semaphore(SEARCHES_A_CORE * usable_cores())
 
@@ -40,11 +39,14 @@ class SearchCalls:
         with self._catalog().reading() as connection:
             collections = all_collections(connection)
         for collection in collections:
-            self._snapshots().current(collection.name)
+            self._views().snapshots.current(collection.name)
         rehearse(self._sample)
+        if fleet := self._views().fleet:
+            fleet.wait_until_loaded()
 
     def search(self, request: api.SearchRequest) -> api.SearchResponse:
-        has_turn = self._turns.acquire(timeout=TURN_SECONDS)
+        # A search that waits for workers leaves the GIL alone.
+        has_turn = not self._is_sharded and self._turns.acquire(timeout=TURN_SECONDS)
         try:
             checkpoint()
             return self._search(request)
@@ -58,8 +60,7 @@ class SearchCalls:
         condition = parse_filter(request.filter)
         mode, run = plan(request, options, self._catalog)
         described = time.perf_counter()
-        snapshot = self._snapshots().current(checked_name(request.collection)).filtered(condition)
-        found = run(snapshot)
+        found = self._views().search(checked_name(request.collection), condition, run)
         counts = found.candidates
         return api.SearchResponse(
             hits=map(replies.hit, found.hits),
@@ -70,7 +71,7 @@ class SearchCalls:
                 wavelet=counts.wavelet,
                 eoac=counts.eoac,
                 scanned=counts.scanned,
-                stored=snapshot.sizes[RowKind.PAGE if mode == api.MODE_EDGES else RowKind.OUTLINE],
+                stored=counts.stored,
             ),
             timings=api.Timings(
                 describe_ms=1000 * (described - started),
@@ -123,7 +124,7 @@ class SearchCalls:
             min_score := request.min_score if request.HasField("min_score") else DUPLICATE_SCORE
         )
         condition, turns = parse_filter(request.filter), requests.turns(request)
-        snapshot = self._snapshots().current(checked_name(request.collection)).filtered(condition)
+        snapshot = self._views().whole(checked_name(request.collection), condition)
         return api.FindDuplicatesResponse(
             groups=(
                 api.DuplicateGroup(ids=(one.id for one in group), scores=(one.score for one in group))

@@ -9,37 +9,43 @@ from shapeseek.errors.limits import MAX_PENDING_WRITES
 from shapeseek.server.catalog_calls import CatalogCalls
 from shapeseek.server.courtesy import Courtesy
 from shapeseek.server.faults import faults_as_internal
+from shapeseek.server.views import Views
 from shapeseek.store.catalog import Catalog
-from shapeseek.store.snapshot import Snapshots
 
 if TYPE_CHECKING:
     from shapeseek.server.search_calls import SearchCalls
+    from shapeseek.server.shards.fleet import Fleet
     from shapeseek.server.write_calls import KeepWaiting, WriteCalls
 
 
 class Service:
     """Each group of calls loads on first use, so that a command pays only for the one it makes."""
 
-    def __init__(self, catalog: Callable[[], Catalog], most_pending: int = MAX_PENDING_WRITES) -> None:
+    def __init__(
+        self,
+        catalog: Callable[[], Catalog],
+        most_pending: int = MAX_PENDING_WRITES,
+        fleet: "Fleet | None" = None,
+    ) -> None:
         self.catalog, self._most_pending = catalog, most_pending
         self._courtesy = Courtesy()
-        self.snapshots = cache(lambda: Snapshots(catalog()))
+        self.views, self._is_sharded = cache(lambda: Views(catalog(), fleet)), fleet is not None
 
     @cached_property
     def _searches(self) -> "SearchCalls":
         from shapeseek.server.search_calls import SearchCalls
 
-        return SearchCalls(self.catalog, self.snapshots)
+        return SearchCalls(self.catalog, self.views, self._is_sharded)
 
     @cached_property
     def _writes(self) -> "WriteCalls":
         from shapeseek.server.write_calls import WriteCalls
 
-        return WriteCalls(self.catalog(), self._most_pending, self.snapshots(), self._courtesy)
+        return WriteCalls(self.catalog(), self._most_pending, self.views().snapshots, self._courtesy)
 
     @cached_property
     def records(self) -> CatalogCalls:
-        return CatalogCalls(self.catalog(), self.snapshots)
+        return CatalogCalls(self.catalog(), self.views())
 
     def warm_up(self) -> None:
         self._searches.warm_up()

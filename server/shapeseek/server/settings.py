@@ -1,11 +1,11 @@
 """How a server listens, and to whom."""
 
-import ipaddress
 import re
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from shapeseek.cluster.settings import ClusterSettings, is_loopback
 from shapeseek.errors import Reason, ShapeseekError
 
 
@@ -22,6 +22,8 @@ class ServerSettings:
     max_calls: int
     max_pending_writes: int
     drain_seconds: float
+    replicas: int
+    cluster: ClusterSettings | None
 
     def __post_init__(self) -> None:
         if not all(re.fullmatch(r"[!-~]+", key) for key in (*self.api_key, *self.read_only_api_key)):
@@ -63,13 +65,6 @@ class ServerSettings:
             f"Cannot listen on {self.address(port)}: the port is in use or reserved, or the host is not this "
             f"machine. Choose another with {option}.",
         )
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _invalid(message: str) -> ShapeseekError:

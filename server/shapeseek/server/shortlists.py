@@ -1,19 +1,20 @@
 """A search that no cells can serve: glance at every entry, and measure the most promising."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from shapeseek.errors.cancellation import checkpoint
 from shapeseek.server.modes import Hit, Options
-from shapeseek.server.pipeline import Found
-from shapeseek.server.prefilter import Candidates
+from shapeseek.server.shares import Contender, Counts, Found, Share, found, in_order
 from shapeseek.shapes.arrays import Floats, Indices, Integers, Vectors
 from shapeseek.shapes.matching import ROUNDING_ALLOWANCE
+from shapeseek.store.batch import RowKind
 from shapeseek.store.parts import Part
-from shapeseek.store.snapshot import Snapshot
+from shapeseek.store.snapshot import Searchable, Snapshot
 
 # Entries for each hit that is wanted, beyond a measure's own shortlist.
 ENTRIES_A_HIT = 3
@@ -43,26 +44,27 @@ class Measure(Protocol):
     def hit(self, part: Part, entry: int, result: Floats) -> Hit: ...
 
 
-def search_by(measure: Measure, snapshot: Snapshot, options: Options) -> Found:
-    started = time.perf_counter()
+def search_by(measure_for: Callable[[Snapshot], Measure], searched: Searchable, options: Options) -> Found:
+    shares = searched.gather(partial(_search_share, measure_for, options))
+    return found(in_order(shares), shares, options)
+
+
+def _search_share(measure_for: Callable[[Snapshot], Measure], options: Options, snapshot: Snapshot) -> Share:
+    started, measure = time.perf_counter(), measure_for(snapshot)
     live = {part: entries for part in snapshot.parts if len(entries := measure.live(part))}
-    total = sum(map(len, live.values()))
-    wanted = options.k + options.is_range  # One more shows whether the range was cut short.
+    total, wanted = sum(map(len, live.values())), options.wanted
     budget = round(options.effort * measure.shortlist) + ENTRIES_A_HIT * wanted
     scans = options.exact or budget > WORTHWHILE_SHARE * total
     chosen = live if scans else _most_promising(measure, live, budget)
     proposed = time.perf_counter()
-    hits = _best(measure, chosen, options, wanted)
-    if len(hits) < wanted and not scans:
+    best = _best(measure, chosen, options, wanted)
+    if len(best) < wanted and not scans:
         # A short list claims that there are no more, which only a scan can know.
-        scans, hits = True, _best(measure, live, options, wanted)
-    return Found(
-        hits[: options.k],
-        len(hits) > options.k,
-        Candidates([], scanned=total) if scans else Candidates([], wavelet=budget),
-        proposed - started,
-        time.perf_counter() - proposed,
+        scans, best = True, _best(measure, live, options, wanted)
+    counts = Counts(
+        wavelet=budget * (not scans), scanned=total * scans, stored=snapshot.sizes[RowKind.OUTLINE]
     )
+    return Share(best, counts, proposed - started, time.perf_counter() - proposed)
 
 
 def _most_promising(measure: Measure, live: dict[Part, Integers], budget: int) -> dict[Part, Integers]:
@@ -73,7 +75,7 @@ def _most_promising(measure: Measure, live: dict[Part, Integers], budget: int) -
     return {part: live[part][flags] for part, flags in zip(live, by_part, strict=True) if flags.any()}
 
 
-def _best(measure: Measure, chosen: dict[Part, Integers], options: Options, wanted: int) -> list[Hit]:
+def _best(measure: Measure, chosen: dict[Part, Integers], options: Options, wanted: int) -> list[Contender]:
     """The nearest images within the limits, each by its nearest entry. Ties go by id."""
     leaders = []
     for part, entries in chosen.items():
@@ -100,4 +102,7 @@ def _best(measure: Measure, chosen: dict[Part, Integers], options: Options, want
             for at in order[firsts[:wanted]].tolist()
         ]
     leaders.sort(key=lambda leader: leader[:2])
-    return [measure.hit(part, entry, result) for _, _, part, entry, result in leaders[:wanted]]
+    return [
+        Contender(distance, image_id, 0, measure.hit(part, entry, result))
+        for distance, image_id, part, entry, result in leaders[:wanted]
+    ]

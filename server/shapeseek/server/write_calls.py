@@ -15,7 +15,6 @@ from shapeseek.server.requests import invalid
 from shapeseek.store import writes
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import checked_name, find_collection
-from shapeseek.store.lock import running_indexer
 from shapeseek.store.snapshot import Snapshots
 from shapeseek.store.writes import Action, Outcome, State, Write
 from shapeseek.v1 import shapeseek_pb2 as api
@@ -138,7 +137,7 @@ class WriteCalls:
         return first is None or first[0] > key
 
     def _cause_of_delay(self) -> str:
-        if running_indexer(self._catalog.folder) is None:
+        if self._catalog.running_indexer() is None:
             return "no indexer is running: start `shapeseek indexer`"
         return f"the indexer is {writes.lag_seconds(self._catalog):.1f} seconds behind"
 

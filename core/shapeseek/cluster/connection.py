@@ -1,0 +1,140 @@
+"""A client of the Dask scheduler that outlives the scheduler's restarts."""
+
+import logging
+import math
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from shapeseek.cluster import tasks
+from shapeseek.cluster.settings import ClusterSettings
+from shapeseek.errors import OutageError, Reason, ShapeseekError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+ANSWER_SECONDS = 3
+LOOK_SECONDS = 1
+MEANWHILE_SECONDS = 0.02
+
+
+class Worker(NamedTuple):
+    address: str
+    threads: int
+
+
+class Cluster:
+    """Threads may share it. Every failure is a ShapeseekError, and an OutageError where it may pass."""
+
+    def __init__(self, settings: ClusterSettings) -> None:
+        self.settings, self._security = settings, settings.security("client")
+        self._client: Client | None = None
+        self._connecting = threading.Lock()
+        self._threads, self._counted_at = 0, -math.inf
+        quieten_dask(logging.CRITICAL)
+
+    def close(self) -> None:
+        client, self._client, self._counted_at = self._client, None, -math.inf
+        if client:
+            with suppress(OSError):
+                client.close(timeout=1)
+
+    def _connected(self) -> "Client":
+        from distributed import Client
+
+        with self._connecting:
+            if self._client and self._client.status != "running":
+                self.close()
+            self._client = self._client or Client(
+                self.settings.address, security=self._security, timeout=ANSWER_SECONDS, set_as_default=False
+            )
+            return self._client
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from distributed import KilledWorker
+
+        scheduler = f"The Dask scheduler at {self.settings.address}"
+        try:
+            yield
+        except ShapeseekError:
+            raise
+        except (OSError, CancelledError) as error:
+            cause = str(error.__cause__ or error).partition("\n")[0].rpartition(">: ")[2] or "no answer"
+            message = f"{scheduler} is out of reach ({cause}). Is it up, and do both ends agree on TLS?"
+            raise OutageError(Reason.CLUSTER_UNAVAILABLE, message) from error
+        except KilledWorker as error:
+            message = f"{scheduler} has lost several workers during one task."
+            raise OutageError(Reason.CLUSTER_UNAVAILABLE, message) from error
+        except Exception as error:
+            message = f"{scheduler}, or a worker, failed: {error!r}. Is shapeseek installed on them all?"
+            raise ShapeseekError(Reason.CLUSTER_UNAVAILABLE, message) from error
+
+    def workers(self) -> dict[str, Worker]:
+        """By name."""
+        try:
+            with self._explained():
+                client: Any = self._connected()
+                found = client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=ANSWER_SECONDS)
+        except ShapeseekError:
+            self.close()
+            raise
+        return {
+            str(one["name"]): Worker(address, one["nthreads"]) for address, one in found["workers"].items()
+        }
+
+    def threads(self) -> int:
+        """How many tasks can run at once. Raises if none can."""
+        if time.monotonic() > self._counted_at + LOOK_SECONDS:
+            self._threads = sum(worker.threads for worker in self.workers().values())
+            self._counted_at = time.monotonic()
+        if not self._threads:
+            message = (
+                f"The Dask scheduler at {self.settings.address} has no workers. Start `shapeseek worker`."
+            )
+            raise OutageError(Reason.CLUSTER_UNAVAILABLE, message)
+        return self._threads
+
+    def submit(self, function: Callable[..., object], *arguments: object) -> Future[bytes]:
+        """Dask runs it again if its worker dies, so it must be safe to repeat."""
+        with self._explained():
+            executor = self._connected().get_executor(pure=False)
+            future: Future[bytes] = executor.submit(tasks.run, *tasks.packed(function, *arguments))
+            return future
+
+    def result(self, future: Future[bytes], meanwhile: Callable[[], None] = lambda: None) -> Any:
+        client = self._client
+        meanwhile()
+        while not wait([future], MEANWHILE_SECONDS).done:
+            meanwhile()
+            self.threads()
+            if self._client is not client:  # Its tasks went with the connection.
+                future.cancel()
+                break
+        with self._explained():
+            return tasks.unpacked(future.result())
+
+    def run_beside(self, worker: Worker, function: Callable[..., object], *arguments: object) -> Any:
+        """At once, on the worker's event loop, so it must be quick. It is also given the worker's host."""
+        with self._explained():
+            client: Any = self._connected()
+            replies = client.sync(
+                client.run,
+                tasks.run_with_host,
+                *tasks.packed(function, *arguments),
+                workers=[worker.address],
+                callback_timeout=2 * ANSWER_SECONDS,
+            )
+            return tasks.unpacked(replies[worker.address])
+
+
+def quieten_dask(level: int) -> None:
+    """Each failure that matters is reported in plainer words."""
+    for name in ("distributed", "tornado", "asyncio"):
+        for known in [name, *(one for one in logging.root.manager.loggerDict if one.startswith(f"{name}."))]:
+            logging.getLogger(known).setLevel(level)
+    warnings.filterwarnings("ignore", "Sending large graph")

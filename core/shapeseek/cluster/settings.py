@@ -1,0 +1,76 @@
+"""Where the Dask scheduler is, and how this process proves itself to it."""
+
+import ipaddress
+import re
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors.extras import needs_cluster_extra
+
+if TYPE_CHECKING:
+    from distributed import Security
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    scheduler: str
+    ca: Path | None = None
+    cert: Path | None = None
+    key: Path | None = None
+
+    def __post_init__(self) -> None:
+        files = self.ca, self.cert, self.key
+        if any(files) and not (all(files) and self.address.startswith("tls://")):
+            raise _invalid("TLS needs a tls:// scheduler, --cluster-ca, --cluster-cert and --cluster-key.")
+        if not (self.is_on_this_machine or self.address.startswith("tls://")):
+            raise _invalid(
+                f"Whoever can reach {self.address} can run code on its workers, so it must use mutual TLS. "
+                "Give a tls:// address, with --cluster-ca, --cluster-cert and --cluster-key."
+            )
+
+    def _parts(self) -> re.Match[str]:
+        parts = re.fullmatch(r"(tcp://|tls://)?(\[[0-9a-fA-F:]+\]|[\w.-]+):([0-9]{1,5})/?", self.scheduler)
+        if not parts or int(parts[3]) > 65_535:
+            raise _invalid("--scheduler must look like tls://HOST:8786, or tcp://127.0.0.1:8786.")
+        return parts
+
+    @property
+    def address(self) -> str:
+        protocol, host, port = self._parts().groups()
+        return f"{protocol or ('tls://' if self.cert else 'tcp://')}{host}:{port}"
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        return is_loopback(self._parts()[2].strip("[]"))
+
+    def security(self, role: str) -> "Security":
+        """For a "client" or a "worker". With no files given here, Dask's own configuration applies."""
+        with needs_cluster_extra("--scheduler"):
+            from distributed import Security
+
+        given = {"tls_ca_file": self.ca, f"tls_{role}_cert": self.cert, f"tls_{role}_key": self.key}
+        security = Security(**{name: str(path) for name, path in given.items() if path})
+        try:
+            context = security.get_connection_args(role)["ssl_context"]
+        except OSError as error:
+            cause = error.reason if isinstance(error, ssl.SSLError) else error.strerror
+            raise _invalid(
+                f"The cluster's TLS files cannot be used: {cause or 'they must be PEM'}."
+            ) from error
+        if self.address.startswith("tls://") and not context:
+            raise _invalid("A tls:// scheduler needs --cluster-ca, --cluster-cert and --cluster-key.")
+        return security
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _invalid(message: str) -> ShapeseekError:
+    return ShapeseekError(Reason.INVALID_SETTING, message)

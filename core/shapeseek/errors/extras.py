@@ -1,0 +1,15 @@
+"""Say which optional packages are missing, in place of a traceback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from shapeseek.errors import Reason, ShapeseekError
+
+
+@contextmanager
+def needs_cluster_extra(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f"{what} needs the `cluster` extra. In shapeseek's folder, run `pip install '.[cluster]'`."
+        raise ShapeseekError(Reason.INVALID_SETTING, message) from error

@@ -1,0 +1,38 @@
+"""Insert many rows in the quickest way that the database has."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Connection, Insert, Table, insert
+
+
+@cache
+def _insert(table: Table) -> Insert:
+    """Built once, since building a statement takes longer than running it."""
+    return insert(table)
+
+
+def insert_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """All the rows have the same columns."""
+    if not rows:
+        return
+    if connection.dialect.name != "postgresql":
+        connection.execute(_insert(table), rows)
+        return
+    # COPY takes a fraction of the time of INSERT, in the one process that all writes pass through.
+    names, session = list(rows[0]), connection.connection.driver_connection
+    assert session
+    columns = ", ".join(f'"{name}"' for name in names)
+    with (
+        session.cursor() as cursor,
+        cursor.copy(f'COPY "{table.name}" ({columns}) FROM STDIN BINARY') as copy,
+    ):
+        copy.set_types(_type_names(connection, table, names))
+        for row in rows:
+            copy.write_row([row[name] for name in names])
+
+
+def _type_names(connection: Connection, table: Table, names: list[str]) -> list[str]:
+    spelt = (table.c[name].type.compile(connection.dialect) for name in names)
+    return [kind.partition(" COLLATE")[0].lower() for kind in spelt]

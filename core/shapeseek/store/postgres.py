@@ -1,0 +1,174 @@
+"""The catalog of a shared store, in PostgreSQL."""
+
+import errno
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from sqlalchemy import Column, Connection, MetaData, Table, Text, create_engine, exc, insert, inspect, select
+
+from shapeseek.errors import OutageError, Reason, ShapeseekError
+from shapeseek.errors.cancellation import checkpoint
+from shapeseek.store import schema
+from shapeseek.store.buckets import BucketPath
+from shapeseek.store.database import BUSY_SECONDS
+from shapeseek.store.postgres_locks import PostgresLocks
+from shapeseek.store.postgres_urls import parse_url
+from shapeseek.store.segment_bucket import SegmentBucket
+
+OLDEST_VERSION = 14  # It brought idle_session_timeout, which ends a lease.
+# PostgreSQL takes a hundred connections by default, from all of a store's processes.
+KEPT_CONNECTIONS, MOST_CONNECTIONS = 2, 12
+
+_SESSION = (
+    # Every statement has an index, but during a load the statistics lag so far that a scan looks cheaper.
+    "SET enable_seqscan = off; SET jit = off; "
+    "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+)
+
+# No part of the schema, since a backup must not carry it to another store.
+_segment_place = Table(
+    "segment_place",
+    MetaData(),
+    Column("files", Text, nullable=False),
+    # Of this store alone, so that two which are given one prefix do not remove each other's files.
+    Column("subfolder", Text, nullable=False),
+)
+
+
+class Postgres:
+    def __init__(self, url: str, create: bool) -> None:
+        self._url, self._create = parse_url(url), create
+        self.name = self._url.name
+        self._engine = create_engine(
+            "postgresql+psycopg://",
+            creator=self._connect,
+            pool_size=KEPT_CONNECTIONS,
+            max_overflow=MOST_CONNECTIONS - KEPT_CONNECTIONS,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            use_native_hstore=False,
+        )
+        self._watcher: psycopg.Connection[Any] | None = None
+        self._watcher_lock = threading.Lock()
+        with self.explained(), self.reading() as connection:
+            self.locks = PostgresLocks(connection, self._connect, self.glance, self._url)
+
+    def _connect(self, **more: Any) -> psycopg.Connection[Any]:
+        connection = psycopg.connect(**(self._url.parameters | more), autocommit=True)
+        connection.execute(_SESSION)
+        connection.autocommit = False
+        return connection
+
+    def segment_files(self) -> SegmentBucket:
+        with self.reading() as connection:
+            files, subfolder = connection.execute(select(_segment_place)).one()
+        if self._url.files not in (None, files):
+            message = f"The store at {self.name} keeps its files in {files}. To move them, restore a backup."
+            raise ShapeseekError(Reason.INVALID_SETTING, message)
+        return SegmentBucket(
+            BucketPath.of(files) / subfolder,
+            lambda: {name for (name,) in self.glance("SELECT name FROM segments")},
+        )
+
+    def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
+        self._engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._engine.connect() as connection:
+            yield connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._engine.connect() as connection:
+            # Each statement must see what the writers before it committed, whatever the server's default.
+            connection.execution_options(isolation_level="READ COMMITTED")
+            give_up_at = time.monotonic() + BUSY_SECONDS + self._url.lease_seconds
+            while not self.locks.take_turn_to_write(connection):
+                checkpoint()
+                if time.monotonic() > give_up_at:
+                    message = f"The store at {self.name} is busy: another process has been writing for long."
+                    raise OutageError(Reason.STORE_UNAVAILABLE, message)
+            self.locks.fence(connection)
+            yield connection
+            self.locks.fence(connection)
+            connection.commit()
+
+    @contextmanager
+    def upgrading(self) -> Iterator[Connection]:
+        with self.writing() as connection:
+            if not inspect(connection).has_table(schema.store.name):
+                self._found(connection)
+            yield connection
+
+    def _found(self, connection: Connection) -> None:
+        if not (self._create and self._url.files):
+            raise ShapeseekError(
+                Reason.STORE_NOT_FOUND,
+                f"There is no store at {self.name}. To make one, add `?files=s3://BUCKET/PREFIX` to its URL, "
+                "and run `shapeseek index`, `indexer` or `restore`.",
+            )
+        version = int((connection.dialect.server_version_info or (0,))[0])
+        if version < OLDEST_VERSION or connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
+            message = f"{self.name} must be a UTF8 database, on PostgreSQL {OLDEST_VERSION} or later."
+            raise ShapeseekError(Reason.INVALID_SETTING, message)
+        subfolder = uuid.uuid4().hex
+        probe = BucketPath.of(self._url.files) / subfolder / "probe"
+        probe.write_bytes(b"")  # A mistake in the bucket or its keys is told before it is kept for good.
+        probe.unlink()
+        _segment_place.create(connection)
+        connection.execute(insert(_segment_place).values(files=self._url.files, subfolder=subfolder))
+
+    def glance(self, statement: str) -> list[Any]:
+        with self._watcher_lock:
+            if watcher := self._watcher:
+                with suppress(psycopg.OperationalError):  # The server may have restarted since the last one.
+                    return watcher.execute(statement).fetchall()
+                watcher.close()
+            self._watcher = None
+        # Outside the lock, or each caller would wait out the time limit of all those before it.
+        watcher = self._connect()
+        watcher.autocommit = True
+        self.locks.mark_if_serving(watcher)
+        with self._watcher_lock:
+            if self._watcher:
+                watcher.close()
+            self._watcher = self._watcher or watcher
+            return self._watcher.execute(statement).fetchall()
+
+    def shrink(self) -> None:
+        """Autovacuum sees to it."""
+
+    def faults(self, connection: Connection, most: int) -> Iterator[str]:
+        """It enforces the keys itself, and a damaged page is an error when it is read."""
+        return iter(())
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except exc.IntegrityError:
+            raise
+        except (exc.DBAPIError, exc.TimeoutError, psycopg.Error, OSError) as error:
+            raise self._failure(getattr(error, "orig", error)) from error
+
+    def _failure(self, cause: BaseException) -> ShapeseekError:
+        if isinstance(cause, exc.TimeoutError):
+            message = (
+                f"The store at {self.name} is slow: all {MOST_CONNECTIONS} connections to it are in use."
+            )
+            return OutageError(Reason.STORE_UNAVAILABLE, message)
+        told = f"The store at {self.name} cannot be used: {str(cause).partition(chr(10))[0].rstrip('.')}."
+        if isinstance(cause, psycopg.errors.DiskFull) or getattr(cause, "errno", 0) == errno.ENOSPC:
+            return ShapeseekError(Reason.STORE_FULL, f"{told} Nothing is lost; free some space.")
+        if isinstance(cause, psycopg.errors.DataCorrupted | psycopg.errors.IndexCorrupted):
+            return ShapeseekError(Reason.STORE_DAMAGED, f"{told} Restore a backup.")
+        passing = isinstance(cause, psycopg.OperationalError | psycopg.InterfaceError)
+        return (OutageError if passing else ShapeseekError)(Reason.STORE_UNAVAILABLE, told)

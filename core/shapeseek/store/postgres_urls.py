@@ -1,0 +1,65 @@
+"""Read a shared store's URL: PostgreSQL's own form, with two more parameters."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from shapeseek.errors import Reason, ShapeseekError
+
+LEASE_SECONDS = 20
+# Without these, a machine that is gone keeps its callers waiting for a quarter of an hour or more.
+_TIME_LIMITS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+
+
+@dataclass(frozen=True)
+class SharedUrl:
+    name: str
+    parameters: dict[str, Any] = field(repr=False)
+    """For libpq."""
+    files: str | None
+    lease_seconds: int
+
+
+def parse_url(url: str) -> SharedUrl:
+    """No error repeats the URL, which may hold a password."""
+    place, _, query = url.partition("://")[2].partition("?")
+    options = dict(option.partition("=")[::2] for option in query.split("&") if option)
+    files, lease = options.pop("files", None), options.pop("lease", str(LEASE_SECONDS))
+    malformed = _invalid(
+        "The store's URL must look like postgresql://USER:PASSWORD@HOST/DATABASE?files=s3://BUCKET/PREFIX, "
+        "with any of `@/?%&` in the password percent-encoded."
+    )
+    try:
+        given = conninfo_to_dict(f"postgresql://{place}?{'&'.join(map('='.join, options.items()))}")
+    except psycopg.ProgrammingError as error:
+        unknown = re.search(r'invalid URI query parameter: "(\w+)"', str(error))
+        raise (
+            _invalid(f"The store's URL has no parameter `{unknown[1]}`.") if unknown else malformed
+        ) from None
+    host, port, database = (str(given.get(part, "")) for part in ("host", "port", "dbname"))
+    if "@" in host + port + database:
+        raise malformed
+    if not re.fullmatch(r"[1-9][0-9]{0,3}", lease):
+        raise _invalid("`lease` in the store's URL must be from 1 to 9999 seconds.")
+    if files and not files.startswith("s3://"):
+        raise _invalid("`files` in the store's URL must look like s3://BUCKET/PREFIX.")
+    return SharedUrl(
+        f"postgresql://{host}{f':{port}' * bool(port)}/{database}",
+        {**_TIME_LIMITS, "application_name": "shapeseek", **given, "client_encoding": "UTF8"},
+        unquote(files).rstrip("/") if files else None,
+        int(lease),
+    )
+
+
+def _invalid(message: str) -> ShapeseekError:
+    return ShapeseekError(Reason.INVALID_SETTING, message)

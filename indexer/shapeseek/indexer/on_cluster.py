@@ -1,0 +1,100 @@
+"""Run extraction and segment builds as Dask tasks.
+
+A task does its work in a child of the Dask worker, as it would on one machine. So an image that crashes takes
+no worker with it, and a build holds up none of that worker's searches.
+"""
+
+import multiprocessing
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from shapeseek.cluster.connection import Cluster
+from shapeseek.indexer.building import Builders, BuildHere
+from shapeseek.indexer.extractors import Extraction, Extractors, Task
+from shapeseek.indexer.jobs import Job, Result, with_content
+from shapeseek.indexer.processes import BACKGROUND_NICENESS, CONTEXT, prepare_child, starting
+from shapeseek.store.catalog import Catalog, Store
+
+T = TypeVar("T")
+
+# All of a task's content passes through the scheduler.
+BYTES_A_TASK = 16 << 20
+
+_of_thread = threading.local()
+
+
+class ClusterExtractors(Extraction):
+    # A task costs Dask milliseconds of CPU, and a commit must not leave the workers without one.
+    jobs_a_task, tasks_a_worker = 96, 4
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def _width(self) -> int:
+        return self._cluster.threads()
+
+    def _take(self, waiting: Iterator[Job], most: int) -> list[Job]:
+        """A worker reads a bucket for itself, but cannot be expected to see this machine's files."""
+        jobs, room = [], BYTES_A_TASK
+        for job in waiting:
+            jobs.append(with_content(job) if isinstance(job.path, Path) else job)
+            room -= len(jobs[-1].picture or jobs[-1].polygon or b"")
+            if len(jobs) == most or room <= 0:
+                break
+        return jobs
+
+    def _submit(self, jobs: list[Job]) -> Future[bytes]:
+        return self._cluster.submit(_extract, jobs)
+
+    def _results(self, task: Task, meanwhile: Callable[[], None]) -> list[Result]:
+        return list(self._cluster.result(task.future, meanwhile))
+
+
+class BuildOnCluster:
+    def __init__(self, cluster: Cluster, store: Store) -> None:
+        self._cluster, self._store = cluster, store
+
+    def width(self) -> int:
+        return self._cluster.threads()
+
+    def run(self, task: Callable[..., T], each: Sequence[tuple[Any, ...]]) -> Iterator[T]:
+        futures = [self._cluster.submit(_in_child, self._store, task, arguments) for arguments in each]
+        try:
+            yield from map(self._cluster.result, futures)
+        finally:
+            for future in futures:
+                future.cancel()
+
+
+def builders_for(catalog: Catalog, cluster: Cluster | None) -> Builders:
+    """No other machine can read a store that lies in a folder."""
+    if cluster and (catalog.is_shared or cluster.settings.is_on_this_machine):
+        return BuildOnCluster(cluster, catalog.store)
+    return BuildHere(catalog)
+
+
+def _allow_children() -> None:
+    """Dask's nanny makes its worker a daemon, lest children outlive it. Ours end with their parent."""
+    multiprocessing.current_process().daemon = False
+
+
+def _extract(jobs: list[Job]) -> list[Result]:
+    _allow_children()
+    if not hasattr(_of_thread, "extractors"):
+        _of_thread.extractors = Extractors(1, BACKGROUND_NICENESS)
+    extractors: Extractors = _of_thread.extractors
+    return extractors.at_once(jobs)
+
+
+def _in_child(store: Store, task: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    _allow_children()
+    with starting(lambda: ProcessPoolExecutor(1, CONTEXT, prepare_child, (BACKGROUND_NICENESS,))) as child:
+        return starting(lambda: child.submit(_with_catalog, store, task, arguments)).result()
+
+
+def _with_catalog(store: Store, task: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    with Catalog(store) as catalog:
+        return task(catalog, *arguments)

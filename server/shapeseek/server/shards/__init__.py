@@ -1,0 +1,1 @@
+"""Sharded search: Dask's workers hold the segments and search them, and the server merges."""

@@ -1,0 +1,126 @@
+"""The workers that a server can reach, and which of them holds and searches each segment.
+
+Dask says who the workers are. It takes no part in a query, so searches go on while the scheduler is down.
+"""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Collection
+
+from shapeseek.cluster.connection import LOOK_SECONDS, Cluster
+from shapeseek.cluster.settings import ClusterSettings
+from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.server.shards.links import BEAT_SECONDS, Link
+from shapeseek.server.shards.placement import ranked
+from shapeseek.store.catalog import Catalog
+from shapeseek.store.segments import Segment
+from shapeseek.store.snapshot import Snapshots
+
+log = logging.getLogger(__name__)
+
+
+class Fleet:
+    def __init__(self, catalog: Catalog, settings: ClusterSettings, replicas: int) -> None:
+        if not (catalog.is_shared or settings.is_on_this_machine):
+            message = (
+                f"Other machines cannot read the store at {catalog.name}. Restore it into a shared store."
+            )
+            raise ShapeseekError(Reason.INVALID_SETTING, message)
+        self._store, self._cluster, self.replicas = catalog.store, Cluster(settings), replicas
+        self.snapshots = Snapshots(catalog, opens_segments=False)
+        self.links: dict[str, Link] = {}
+        """By name. It is replaced, never changed, so any thread may read it."""
+        self._routes: dict[str, Link] = {}
+        self._closed, self._placing = threading.Event(), threading.Lock()
+        self._trouble = ""
+        self._list_workers()  # A mistyped address is told at once.
+        self._repeat(self._follow_scheduler, LOOK_SECONDS)
+        self._repeat(self._place, BEAT_SECONDS)
+
+    def close(self) -> None:
+        self._closed.set()
+        for link in self.links.values():
+            link.close()
+        self._cluster.close()
+
+    def _repeat(self, step: Callable[[], object], seconds: float) -> None:
+        def repeat() -> None:
+            while not self._closed.wait(seconds):
+                step()
+
+        threading.Thread(target=repeat, daemon=True).start()
+
+    def wait_until_loaded(self) -> None:
+        """Until every worker holds its share, or has said why it cannot."""
+        while True:
+            self._place()
+            if all(
+                link.trouble or (not link.is_lost and link.held.issuperset(one.name for one in link.assigned))
+                for link in self.links.values()
+            ):
+                return
+            time.sleep(BEAT_SECONDS / 5)
+
+    def _follow_scheduler(self) -> None:
+        try:
+            self._list_workers()
+            trouble = "" if self.links else "The cluster has no workers. Start `shapeseek worker`."
+        except ShapeseekError as error:
+            trouble = f"{error} Searches go on with the workers that are known."
+        if trouble and trouble != self._trouble and not self._closed.is_set():
+            log.warning("%s", trouble)
+        self._trouble = trouble
+
+    def _list_workers(self) -> None:
+        listed, links = self._cluster.workers(), dict(self.links)
+        for name, link in self.links.items():
+            link.listed = listed.get(name)
+            if not (link.listed or link.is_answering):  # A scheduler that has just started lists none.
+                links.pop(name).close()
+        for name in listed.keys() - links.keys():
+            links[name] = Link(name, listed[name], self._cluster, self._store)
+        self.links = links
+
+    def _place(self) -> None:
+        with self._placing:
+            links = self.links
+            members = frozenset(name for name, link in links.items() if not link.is_lost)
+            assigned: dict[Link, list[Segment]] = {link: [] for link in links.values()}
+            routes = {}
+            for snapshot in self.snapshots.known() if members else []:
+                rows: Counter[Link] = Counter()
+                for segment in sorted(snapshot.elsewhere, key=lambda segment: -segment.row_count):
+                    order = [links[name] for name in ranked(segment.name, members)]
+                    holders = self._holders(segment, order)
+                    for link in holders:
+                        assigned[link].append(segment)
+                    # A query waits for its busiest worker, so the replicas share a collection's rows evenly.
+                    route = min(holders, key=lambda link: (_unreadiness(link, segment), rows[link]))
+                    routes[segment.name] = route
+                    rows[route] += segment.row_count
+            for link, segments in assigned.items():
+                link.assigned = segments
+            self._routes = routes
+
+    def _holders(self, segment: Segment, order: list[Link]) -> list[Link]:
+        """Those that it is leaving keep it until its new owners have loaded it."""
+        owners = order[: self.replicas]
+        if all(segment.name in link.held for link in owners):
+            return owners
+        return owners + [link for link in order[self.replicas :] if segment.name in link.held]
+
+    def route(self, segment: Segment, passed_over: Collection[Link]) -> Link | None:
+        """Who should search it. Any worker can, by loading it, so it need not be one of its replicas."""
+        usual = self._routes.get(segment.name)
+        if usual and usual.is_answering and usual not in passed_over:
+            return usual
+        links = self.links
+        members = frozenset(name for name, link in links.items() if not link.is_lost)
+        order = (links[name] for name in ranked(segment.name, members) if links[name] not in passed_over)
+        return min(order, key=lambda link: _unreadiness(link, segment), default=None)
+
+
+def _unreadiness(link: Link, segment: Segment) -> tuple[bool, bool]:
+    return not link.is_answering, segment.name not in link.held

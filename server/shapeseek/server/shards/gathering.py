@@ -1,0 +1,156 @@
+"""Run a job on every segment of one snapshot, each exactly once, whichever workers fail meanwhile."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+import grpc
+
+from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors.cancellation import checkpoint
+from shapeseek.server.shards.fleet import Fleet
+from shapeseek.server.shards.links import Link
+from shapeseek.server.shards.protocol import Gather, StaleViewError, UnknownViewError, View
+from shapeseek.store.filters import Filter
+from shapeseek.store.segments import Segment
+from shapeseek.store.snapshot import Searchable, Snapshot
+
+T = TypeVar("T")
+
+POLL_SECONDS = 0.05
+# A worker whose heart beats may still hang, say on its disk. So after this long another is asked as well.
+SLOW_SECONDS = 5
+MOST_SNAPSHOTS = 10
+
+
+def on_fleet(fleet: Fleet, collection: str, condition: Filter | None, work: Callable[[Searchable], T]) -> T:
+    """All of the work sees one snapshot: if a worker can no longer show that one, it starts again."""
+    snapshot = fleet.snapshots.current(collection)
+    for _ in range(MOST_SNAPSHOTS):
+        with suppress(StaleViewError):
+            return work(_Sharded(fleet, snapshot, condition))
+        snapshot = fleet.snapshots.newest(collection)
+    message = "The collection changes faster than the workers can load it. Try again."
+    raise ShapeseekError(Reason.SHARD_UNAVAILABLE, message)
+
+
+@dataclass(frozen=True)
+class _Sharded:
+    fleet: Fleet
+    snapshot: Snapshot
+    condition: Filter | None
+
+    def gather(self, job: Callable[[Snapshot], T]) -> list[T]:
+        gathering = _Gathering(self, job)
+        try:
+            gathering.ask()
+            # The fresh rows are few, and the server has them.
+            is_local = self.snapshot.fresh or not self.snapshot.elsewhere
+            own = [job(self.snapshot.filtered(self.condition))] if is_local else []
+            return own + gathering.results()
+        finally:
+            gathering.cancel()
+
+
+@dataclass(eq=False)
+class _Attempt:
+    link: Link
+    segments: list[Segment]
+    future: "grpc.Future[Any]"
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_overdue(self) -> bool:
+        return not self.link.is_answering or time.monotonic() > self.started + SLOW_SECONDS
+
+
+class _Gathering:
+    def __init__(self, sharded: _Sharded, job: Callable[[Snapshot], Any]) -> None:
+        self._fleet, self._condition, self._job = sharded.fleet, sharded.condition, job
+        self._deleted = sharded.snapshot.elsewhere
+        self._unanswered = set(self._deleted)
+        self._attempts: list[_Attempt] = []
+        self._ended: SimpleQueue[object] = SimpleQueue()
+        self._failed: dict[Segment, list[Link]] = defaultdict(list)
+        self._cause = "no worker is ready"
+
+    def results(self) -> list[Any]:
+        results = []
+        while self._unanswered:
+            with suppress(Empty):
+                self._ended.get(timeout=POLL_SECONDS)
+            checkpoint()
+            for attempt in list(self._attempts):
+                if attempt in self._attempts and (attempt.future.done() or attempt.link.is_lost):
+                    self._attempts.remove(attempt)
+                    results += self._conclude(attempt)
+            self.ask()
+        return results
+
+    def cancel(self) -> None:
+        for attempt in self._attempts:
+            attempt.future.cancel()
+
+    def ask(self) -> None:
+        """Send each segment that no timely attempt covers to a worker that has not been tried."""
+        timely = {one for attempt in self._attempts if not attempt.is_overdue for one in attempt.segments}
+        by_link = defaultdict(list)
+        for segment in sorted(self._unanswered - timely, key=lambda segment: segment.last_key):
+            waiting = [attempt.link for attempt in self._attempts if segment in attempt.segments]
+            tried = waiting + self._failed.get(segment, [])
+            # One more than its replicas, lest a fault of the query itself make every worker load everything.
+            link = self._fleet.route(segment, tried) if len(tried) <= self._fleet.replicas else None
+            # A search that is only slow is not worth a download.
+            is_only_slow = any(one.is_answering for one in waiting)
+            if link and not (is_only_slow and segment.name not in link.held):
+                by_link[link].append(segment)
+            elif not waiting:
+                raise ShapeseekError(
+                    Reason.SHARD_UNAVAILABLE,
+                    f"Part of the collection cannot be searched, so nothing is returned: {self._cause}.",
+                )
+        for link, segments in by_link.items():
+            self._send(link, segments, whole=False)
+
+    def _send(self, link: Link, segments: list[Segment], whole: bool) -> None:
+        views = []
+        for segment in segments:
+            deleted = self._deleted[segment]
+            is_known = not len(deleted) or (link.views_sent.get(segment.name) == len(deleted) and not whole)
+            views.append(View(segment, len(deleted), None if is_known else deleted))
+            link.views_sent[segment.name] = len(deleted)
+        attempt = _Attempt(link, segments, link.send(Gather(views, self._condition, self._job)))
+        self._attempts.append(attempt)
+        attempt.future.add_done_callback(self._ended.put)
+
+    def _conclude(self, attempt: _Attempt) -> list[Any]:
+        """Its result, if it has one."""
+        attempt.future.cancel()
+        try:
+            reply = attempt.future.result()
+        except (grpc.RpcError, grpc.FutureCancelledError):
+            attempt.link.note_failure()
+            return self._fail(attempt, "does not answer")
+        if isinstance(reply, StaleViewError):
+            raise reply
+        if isinstance(reply, ShapeseekError):
+            return self._fail(attempt, f"says: {reply.message.rstrip('.')}")
+        if isinstance(reply, UnknownViewError):
+            self._send(attempt.link, attempt.segments, whole=True)
+            return []
+        self._unanswered.difference_update(attempt.segments)
+        # A reply cannot be split by segment, so one that overlaps this one is of no use any more.
+        for other in [one for one in self._attempts if not self._unanswered.issuperset(one.segments)]:
+            other.future.cancel()
+            self._attempts.remove(other)
+        return [reply]
+
+    def _fail(self, attempt: _Attempt, how: str) -> list[Any]:
+        self._cause = f"the worker {attempt.link.name} {how}"
+        for segment in attempt.segments:
+            self._failed[segment].append(attempt.link)
+        return []

@@ -1,0 +1,80 @@
+"""What a server and a worker say to each other: pickles, over gRPC, once mutual TLS has proved both ends.
+
+A worker makes a certificate for itself and gives it out only through Dask. So whoever may call a worker could
+already run code on it, and there is nothing more to set up.
+"""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from shapeseek.shapes.arrays import Integers
+    from shapeseek.store.filters import Filter
+    from shapeseek.store.segments import Segment
+    from shapeseek.store.snapshot import Snapshot
+
+SERVICE, METHOD = "shapeseek.Shard", "Call"
+TLS_NAME = "shapeseek-worker"
+CHANNEL_OPTIONS = (("grpc.max_receive_message_length", -1),)
+
+
+class Contact(NamedTuple):
+    address: str
+    certificate: bytes
+    key: bytes
+
+
+class Hold(NamedTuple):
+    """Load these in the background, and keep them. It is answered at once, so it is the heartbeat too."""
+
+    segments: list["Segment"]
+
+
+class Holding(NamedTuple):
+    names: frozenset[str]
+    trouble: str | None
+    """Why the last load failed."""
+
+
+class View(NamedTuple):
+    """A segment as one snapshot sees it. Its deletions only grow, so their number tells which they are."""
+
+    segment: "Segment"
+    deletions: int
+    deleted: "Integers | None"
+    """None where the worker should know them already."""
+
+
+class Gather(NamedTuple):
+    views: list[View]
+    condition: "Filter | None"
+    job: Callable[["Snapshot"], Any]
+
+
+class UnknownViewError(Exception):
+    """The deleted keys must be sent."""
+
+
+class StaleViewError(Exception):
+    """The worker cannot show a segment as it was, so the query needs a newer snapshot."""
+
+
+def new_identity() -> tuple[bytes, bytes]:
+    """A certificate and its key, which last as long as the process, whatever the clocks say."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, TLS_NAME)])
+    first, last = (datetime(year, 1, 1, tzinfo=UTC) for year in (2000, 9999))
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), first, last)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName(TLS_NAME)]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    return certificate.public_bytes(Encoding.PEM), key.private_bytes(
+        Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+    )

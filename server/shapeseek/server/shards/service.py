@@ -1,0 +1,66 @@
+"""A worker's end of the calls."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import grpc
+
+from shapeseek.errors import ShapeseekError
+from shapeseek.errors.cancellation import cancellable
+from shapeseek.images.figure import warm_up
+from shapeseek.server.faults import faults_as_internal
+from shapeseek.server.grpc_server import check_wanted
+from shapeseek.server.rehearsal import rehearse
+from shapeseek.server.running import tune_interpreter
+from shapeseek.server.shards.holdings import Holdings
+from shapeseek.server.shards.protocol import (
+    CHANNEL_OPTIONS,
+    METHOD,
+    SERVICE,
+    Contact,
+    Gather,
+    Hold,
+    StaleViewError,
+    UnknownViewError,
+    new_identity,
+)
+from shapeseek.store.catalog import Catalog, Store
+
+# The servers bound the searches. A heartbeat must never queue behind them.
+THREADS = 1_024
+
+
+def serve_shard(store: Store, host: str) -> tuple[Contact, grpc.Server]:
+    holdings = Holdings(Catalog(store))
+    rehearse(warm_up())
+    tune_interpreter()
+    handler: grpc.RpcMethodHandler[Hold | Gather, object] = grpc.unary_unary_rpc_method_handler(
+        partial(_answer, holdings), pickle.loads, pickle.dumps
+    )
+    server = grpc.server(
+        ThreadPoolExecutor(THREADS),
+        [grpc.method_handlers_generic_handler(SERVICE, {METHOD: handler})],
+        options=[*CHANNEL_OPTIONS, ("grpc.so_reuseport", 0)],
+    )
+    certificate, key = new_identity()
+    credentials = grpc.ssl_server_credentials([(key, certificate)], certificate, require_client_auth=True)
+    host = f"[{host}]" if ":" in host else host
+    port = server.add_secure_port(f"{host}:0", credentials)
+    server.start()
+    return Contact(f"{host}:{port}", certificate, key), server
+
+
+def _answer(holdings: Holdings, request: Hold | Gather, context: grpc.ServicerContext) -> object:
+    """The result, or the error."""
+    if isinstance(request, Hold):
+        return holdings.hold(request.segments)
+    try:
+        with faults_as_internal("A shard's search"), cancellable(partial(check_wanted, context)):
+            try:
+                snapshot = holdings.snapshot(request.views)
+            except (UnknownViewError, StaleViewError) as error:
+                return error
+            return request.job(snapshot.filtered(request.condition))
+    except ShapeseekError as error:
+        return error
