@@ -23,6 +23,7 @@ NAMES = (
     "live",
     "soak",
     "crashes",
+    "cluster",
 )
 
 
@@ -38,6 +39,7 @@ def main() -> None:
     parser.add_argument(
         "--peer-python", help="a Python with torch, transformers, Pillow and OpenCV's contrib build"
     )
+    parser.add_argument("--part", choices=("indexing", "placement", "searching"), help="of `cluster`")
     parser.add_argument("--no-peers", action="store_true", help="for `accuracy`: only shapeseek's own rows")
     parser.add_argument("--cache", type=Path, default=platformdirs.user_cache_path("shapeseek-benchmarks"))
     settings = parser.parse_args()

@@ -53,7 +53,9 @@ class Worker(Daemon):
     def __init__(self, scheduler, name, plain=False, core=None):
         super().__init__()
         self.scheduler, self.name, self.plain, self.core = scheduler, name, plain, core
-        self.options = {"process_group": 0, "env": os.environ | {"SHAPESEEK_CACHE": str(self.home / "cache")}}
+        self.cache = self.home / "cache"
+        variables = {"SHAPESEEK_CACHE": str(self.cache), "PYTHONPATH": str(Path(__file__).parents[2])}
+        self.options = {"process_group": 0, "env": os.environ | variables}
 
     def command(self):
         pinned = [] if self.core is None else ["taskset", "--cpu-list", self.core]
@@ -81,9 +83,6 @@ class Worker(Daemon):
             yield
         finally:
             self.signal(signal.SIGCONT)
-
-    def cached(self):
-        return list((self.home / "cache").glob("*.segment"))
 
 
 @contextmanager

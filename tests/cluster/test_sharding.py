@@ -1,9 +1,13 @@
 import pickle
+import shutil
 import threading
+import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from itertools import count
+from dataclasses import replace
+from functools import partial
+from itertools import chain, count
 from types import SimpleNamespace
 
 import grpc
@@ -15,16 +19,19 @@ from shapeseek.cluster.settings import ClusterSettings
 from shapeseek.images.figure import figure_of_image
 from shapeseek.indexer.planning import Policy
 from shapeseek.indexer.upkeep import Upkeep
-from shapeseek.server.shards import protocol
+from shapeseek.server.shards import gathering, protocol
+from shapeseek.server.shards.fleet import Fleet
 from shapeseek.server.shards.hosting import contact_for
 from shapeseek.store.catalog import Catalog
 from tests.cluster.dask_cluster import dask_cluster, held_by_name, settled
+from tests.cluster.jobs import names_unless_hung
 from tests.drawing import blob, png
 from tests.processes import eventually, http, run, running
 from tests.stocking import described, put, remove, segment_file
 
 SIZE, PICTURES, WORKERS = 12_000, 120, 3
 POLICY = Policy(segment_cap=300, train_at=1_000)
+ONLY_THE_NEW = replace(POLICY, seal_at=8)  # More than the fresh rows of the main collection.
 UNSEEN = range(SIZE, SIZE + 30)
 RING = b'<svg viewBox="0 0 99 99"><path d="M9 9H90V70L40 90Z" fill="none" stroke="#000"/></svg>'
 
@@ -168,7 +175,7 @@ def test_each_worker_holds_about_its_share(whole):
 
 def test_a_worker_answers_only_those_that_dask_has_let_in(whole):
     with closing(Cluster(ClusterSettings(*whole.scheduler.arguments[1::2]))) as cluster:
-        contact = cluster.run_beside(cluster.workers()["w0"], contact_for, whole.url)
+        contact = cluster.run_beside(cluster.workers()["w0"], contact_for, whole.catalog.reference)
 
     def call(*identity):
         options = [("grpc.ssl_target_name_override", protocol.TLS_NAME)]
@@ -198,6 +205,36 @@ def test_a_killed_or_frozen_worker_fails_no_search(whole):
             some_more()
             settled(whole.sharded, WORKERS - 1, 2 * whole.segments)
         settled(whole.sharded, WORKERS, 2 * whole.segments)
+
+
+def test_a_worker_that_hangs_while_its_heart_beats_is_covered_by_a_replica(whole, monkeypatch):
+    monkeypatch.setattr(gathering, "SLOW_SECONDS", 0.5)
+    job = partial(names_unless_hung, str(whole.workers[0].cache))
+    with closing(Fleet(whole.catalog, ClusterSettings(*whole.scheduler.arguments[1::2]), 2)) as fleet:
+        segments = fleet.snapshots.current("default").elsewhere
+        fleet.wait_until_loaded()
+        assert any(fleet.route(segment, []).name == "w0" for segment in segments)
+        started = time.monotonic()
+        shares = gathering.on_fleet(fleet, "default", None, lambda searched: searched.gather(job))
+    assert sorted(chain(*shares)) == sorted(segment.name for segment in segments)
+    assert time.monotonic() < started + 50  # Before the hang ends by itself.
+
+
+def test_a_restart_of_postgres_or_s3_gives_clear_errors_and_then_all_goes_on(whole, backends):
+    with backends.postgres.stopped(), pytest.raises(UnavailableError, match="postgresql://"):
+        whole.sharded.search(polygon=blob(3))
+    put(whole.catalog, {str(seed): described(seed) for seed in range(10)}, collection="new")
+    with Client(whole.servers[0].address, collection="new", retry_for=0) as client, ExitStack() as away:
+        with whole.workers[0].frozen(), whole.workers[1].frozen(), whole.workers[2].frozen():
+            Upkeep(whole.catalog, ONLY_THE_NEW).settle()
+            away.enter_context(backends.s3.stopped())
+        eventually(lambda: len(held_by_name(client)) == WORKERS, "they answer")
+        with pytest.raises(UnavailableError, match=r"nothing is returned: the worker w\d says: s3://shapes"):
+            client.search(polygon=blob(3))
+        assert whole.sharded.search(polygon=blob(3)).hits[0].id == "3"  # What is held needs no bucket.
+        away.close()
+        assert len(client.search(polygon=blob(3)).hits) == 10
+    run("collections", "--delete", "new", "--store", whole.url)
 
 
 def test_a_restart_of_the_scheduler_fails_no_search(whole):
@@ -230,13 +267,15 @@ def test_a_search_sees_one_snapshot_while_images_move_between_segments(whole):
     with (
         running("indexer", "--store", whole.url, "--segment-rows", 16) as indexer,
         Client(whole.servers[0].address, collection="moving", retry_for=0) as client,
+        Client(whole.servers[1].address, collection="moving") as other,
         ThreadPoolExecutor() as threads,
     ):
         client.upsert((Item(name, polygon=blob(int(name))) for name in names), wait=True)
 
         def move():
-            for turn in range(60):
-                client.update_metadata({name: {"turn": turn} for name in names[turn % 9 :: 9]}, wait=True)
+            for turn in range(40):
+                other.update_metadata({name: {"turn": turn} for name in names[turn % 9 :: 9]}, wait=True)
+                assert [one.id for one in client.list(filter=f"turn = {turn}")] == names[turn % 9 :: 9]
                 Upkeep(whole.catalog, Policy(segment_cap=16)).settle()
 
         moving, searches = threads.submit(move), 0
@@ -244,9 +283,8 @@ def test_a_search_sees_one_snapshot_while_images_move_between_segments(whole):
             assert sorted(hit.id for hit in client.search(polygon=blob(0), k=999).hits) == names
             searches += 1
         moving.result()
-        assert searches > 60 and "try again" not in indexer.output()
-        client.delete_collection("moving")
-        eventually(lambda: len(whole.catalog.files.stamps()) == whole.segments, "its files are gone")
+        assert searches > 40 and "try again" not in indexer.output()
+    run("collections", "--delete", "moving", "--store", whole.url)
 
 
 def test_a_segment_lost_from_the_bucket_is_searched_from_the_catalog(whole):
@@ -254,7 +292,7 @@ def test_a_segment_lost_from_the_bucket_is_searched_from_the_catalog(whole):
         before = whole.catalog.files.stamps().keys()
         with whole.workers[0].frozen(), whole.workers[1].frozen(), whole.workers[2].frozen():
             put(whole.catalog, {str(seed): described(seed) for seed in range(10)}, collection="lost")
-            Upkeep(whole.catalog, Policy(seal_at=4, segment_cap=300, train_at=1_000)).settle()
+            Upkeep(whole.catalog, ONLY_THE_NEW).settle()
             for name in whole.catalog.files.stamps().keys() - before:
                 segment_file(whole.catalog, name).unlink()
             remove(whole.catalog, ["0"], collection="lost")
@@ -265,3 +303,20 @@ def test_a_segment_lost_from_the_bucket_is_searched_from_the_catalog(whole):
             )
             remove(whole.catalog, [str(gone)], collection="lost")
         assert any("from the catalog instead" in worker.output() for worker in whole.workers)
+    run("collections", "--delete", "lost", "--store", whole.url)
+
+
+def test_dasks_own_workers_serve_a_folder_and_then_another_made_in_its_place(tmp_path):
+    store = tmp_path / "store"
+    with dask_cluster(1, plain=1) as (scheduler, _):
+        for seeds in (range(40), range(40, 90)):
+            shutil.rmtree(store, ignore_errors=True)
+            with Catalog(store, create=True) as catalog:
+                put(catalog, {str(seed): described(seed) for seed in seeds})
+                Upkeep(catalog, Policy(seal_at=4, train_at=20)).settle()
+            with (
+                running("up", "--store", store, "--port", 0, *scheduler.arguments) as up,
+                Client(up.address) as client,
+            ):
+                assert {hit.id for hit in client.search(polygon=blob(0), k=99).hits} == set(map(str, seeds))
+                assert held_by_name(client) == {"w0": 1}

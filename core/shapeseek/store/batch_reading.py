@@ -12,6 +12,7 @@ from shapeseek.shapes.arrays import Bytes, Vectors
 from shapeseek.shapes.description import CURVE_POINTS
 from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
 from shapeseek.store.batch import Batch
+from shapeseek.store.bulk import Among
 from shapeseek.store.collections import Collection
 from shapeseek.store.images import CURVE_TYPE, EOAC_TYPE, IDS_AT_ONCE
 from shapeseek.store.schema import images, outlines, pages
@@ -107,8 +108,8 @@ def sample_rows(connection: Connection, collection: Collection, count: int) -> t
 
     def sampled(table: Table, name: str) -> list[bytes]:
         chunks = (keys[start : start + IDS_AT_ONCE] for start in range(0, len(keys), IDS_AT_ONCE))
-        statements = (select(table.c[name]).where(table.c.image.in_(chunk)) for chunk in chunks)
-        return [blob for statement in statements for blob in connection.execute(statement).scalars()]
+        chosen = select(table.c[name]).where(Among(table.c.image, "keys")).order_by(*table.primary_key)
+        return [blob for chunk in chunks for blob in connection.execute(chosen, {"keys": chunk}).scalars()]
 
     return (
         _stacked(sampled(outlines, "signature"), SAMPLES),

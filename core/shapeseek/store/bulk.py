@@ -1,10 +1,31 @@
-"""Insert many rows in the quickest way that the database has."""
+"""Name or insert many rows at once, in the quickest way that the database has."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Insert, Table, insert
+from sqlalchemy import ARRAY, ColumnElement, Connection, Insert, Table, any_, bindparam, insert
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+
+class Among(FunctionElement[Any]):
+    """The column's value is in the list that is given, under this name, when the statement is run."""
+
+    inherit_cache = True
+
+    def __init__(self, column: ColumnElement[Any], name: str) -> None:
+        super().__init__(
+            column.in_(bindparam(name)), column == any_(bindparam(name, type_=ARRAY(column.type)))
+        )
+
+
+@compiles(Among)
+def _compile_among(among: Among, compiler: SQLCompiler, **options: Any) -> str:
+    """With a parameter for each value, psycopg takes longer to read a statement than PostgreSQL to run it."""
+    listed, as_array = among.clauses
+    return compiler.process(as_array if compiler.dialect.name == "postgresql" else listed, **options)
 
 
 @cache

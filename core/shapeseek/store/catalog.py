@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from sqlalchemy import Connection, bindparam, inspect, select, update
 
@@ -19,6 +19,13 @@ from shapeseek.store.sqlite import Sqlite
 
 Store = Path | str
 """A folder, or a shared store's URL."""
+
+
+class Reference(NamedTuple):
+    """How a process on another machine opens a store, and knows it for the same one."""
+
+    store: Store
+    identity: str
 
 
 def local_folder(store: Store) -> Path | None:
@@ -59,7 +66,17 @@ class Catalog:
             if self._format_version() < schema.FORMAT_VERSION:
                 self._upgrade()
             self.files = self.database.segment_files()
+            self.reference = Reference(self.store, self.database.identity())
             unless_opened.pop_all()
+
+    @classmethod
+    def of(cls, reference: Reference) -> Self:
+        catalog = cls(reference.store)
+        if catalog.reference.identity != reference.identity:
+            catalog.close()
+            message = f"On a worker, {catalog.name} is another store. It must mean the same on every machine."
+            raise ShapeseekError(Reason.STORE_NOT_FOUND, message)
+        return catalog
 
     def __enter__(self) -> Self:
         return self

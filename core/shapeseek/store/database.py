@@ -46,6 +46,9 @@ class Database(Protocol):
 
     def segment_files(self) -> SegmentFiles: ...
 
+    def identity(self) -> str:
+        """It differs for a store that is made in this one's place."""
+
     def close(self) -> None: ...
 
     def reading(self) -> AbstractContextManager[Connection]: ...

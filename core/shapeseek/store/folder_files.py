@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, Table, bindparam, delete, func, insert, 
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.shapes.description import EXTRACTOR_VERSION
+from shapeseek.store.bulk import Among
 from shapeseek.store.images import Record
 from shapeseek.store.metadata import EMPTY
 from shapeseek.store.schema import departed_files, images, rejected_files, sources
@@ -140,7 +141,8 @@ def reclaim_metadata(
     """For new files, by id, the metadata and the listed row of one that left: moved, put back, or mended."""
     table = departed_files
     ours = select(table).where(table.c.source == source)
-    by_id = {row.id: row for row in connection.execute(ours.where(table.c.id.in_(digests)))}
+    same_id = connection.execute(ours.where(Among(table.c.id, "ids")), {"ids": list(digests)})
+    by_id = {row.id: row for row in same_id}
     claims = {
         image_id: by_id[image_id]
         for image_id in by_id
@@ -148,7 +150,9 @@ def reclaim_metadata(
     }
     by_digest = {
         row.digest: row
-        for row in connection.execute(ours.where(table.c.digest.in_(digests.values())))
+        for row in connection.execute(
+            ours.where(Among(table.c.digest, "digests")), {"digests": [*digests.values()]}
+        )
         if row.id not in claims
     }
     for image_id, digest in digests.items():

@@ -14,6 +14,7 @@ from shapeseek.shapes.arrays import Bytes
 from shapeseek.shapes.description import EXTRACTOR_VERSION, Outline, ReadAs
 from shapeseek.shapes.units import PICTURE_EOAC_SHAPE
 from shapeseek.store.buckets import Location, location
+from shapeseek.store.bulk import Among
 from shapeseek.store.originals import file_of
 from shapeseek.store.schema import contents, images, outlines, pages, sources, store
 
@@ -25,7 +26,7 @@ IDS_AT_ONCE = 10_000
 # Rows to fetch at a time from a table of uploads, each of which may be as large as an image.
 UPLOADS_AT_ONCE = 32
 
-WITH_IDS = (images.c.collection == bindparam("within")) & images.c.id.in_(bindparam("ids"))
+WITH_IDS = (images.c.collection == bindparam("within")) & Among(images.c.id, "ids")
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def rows_by_id(
         row
         for start in range(0, len(ids), IDS_AT_ONCE)
         for row in connection.execute(
-            statement, {"within": collection, "ids": ids[start : start + IDS_AT_ONCE]}
+            statement, {"within": collection, "ids": list(ids[start : start + IDS_AT_ONCE])}
         )
     ]
 

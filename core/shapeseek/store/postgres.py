@@ -75,6 +75,10 @@ class Postgres:
             lambda: {name for (name,) in self.glance("SELECT name FROM segments")},
         )
 
+    def identity(self) -> str:
+        with self.reading() as connection:
+            return str(connection.execute(select(_segment_place.c.subfolder)).scalar_one())
+
     def close(self) -> None:
         if self._watcher:
             self._watcher.close()

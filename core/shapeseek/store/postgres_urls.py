@@ -39,6 +39,8 @@ def parse_url(url: str) -> SharedUrl:
         "The store's URL must look like postgresql://USER:PASSWORD@HOST/DATABASE?files=s3://BUCKET/PREFIX, "
         "with any of `@/?%&` in the password percent-encoded."
     )
+    if "@" in "".join(options):
+        raise malformed
     try:
         given = conninfo_to_dict(f"postgresql://{place}?{'&'.join(map('='.join, options.items()))}")
     except psycopg.ProgrammingError as error:

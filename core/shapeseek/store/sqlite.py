@@ -44,6 +44,9 @@ class Sqlite:
     def segment_files(self) -> SegmentFolder:
         return SegmentFolder(self.folder / SEGMENT_FOLDER)
 
+    def identity(self) -> str:
+        return str((self.folder / CATALOG_FILE).stat().st_ino)
+
     def close(self) -> None:
         if self._watcher:
             self._watcher.close()

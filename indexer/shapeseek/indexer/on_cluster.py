@@ -16,7 +16,7 @@ from shapeseek.indexer.building import Builders, BuildHere
 from shapeseek.indexer.extractors import Extraction, Extractors, Task
 from shapeseek.indexer.jobs import Job, Result, with_content
 from shapeseek.indexer.processes import BACKGROUND_NICENESS, CONTEXT, prepare_child, starting
-from shapeseek.store.catalog import Catalog, Store
+from shapeseek.store.catalog import Catalog, Reference
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class ClusterExtractors(Extraction):
 
 
 class BuildOnCluster:
-    def __init__(self, cluster: Cluster, store: Store) -> None:
+    def __init__(self, cluster: Cluster, store: Reference) -> None:
         self._cluster, self._store = cluster, store
 
     def width(self) -> int:
@@ -72,7 +72,7 @@ class BuildOnCluster:
 def builders_for(catalog: Catalog, cluster: Cluster | None) -> Builders:
     """No other machine can read a store that lies in a folder."""
     if cluster and (catalog.is_shared or cluster.settings.is_on_this_machine):
-        return BuildOnCluster(cluster, catalog.store)
+        return BuildOnCluster(cluster, catalog.reference)
     return BuildHere(catalog)
 
 
@@ -89,12 +89,12 @@ def _extract(jobs: list[Job]) -> list[Result]:
     return extractors.at_once(jobs)
 
 
-def _in_child(store: Store, task: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+def _in_child(store: Reference, task: Callable[..., T], arguments: tuple[Any, ...]) -> T:
     _allow_children()
     with starting(lambda: ProcessPoolExecutor(1, CONTEXT, prepare_child, (BACKGROUND_NICENESS,))) as child:
         return starting(lambda: child.submit(_with_catalog, store, task, arguments)).result()
 
 
-def _with_catalog(store: Store, task: Callable[..., T], arguments: tuple[Any, ...]) -> T:
-    with Catalog(store) as catalog:
+def _with_catalog(store: Reference, task: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    with Catalog.of(store) as catalog:
         return task(catalog, *arguments)

@@ -100,10 +100,13 @@ def index_folders(
         progress(step, done, total)
 
     while True:
+        started = time.monotonic()
         try:
             return _index(catalog, left, report, crew, note_progress, redo=bool(folders))
         except OutageError as error:
-            give_up_at = give_up_at or time.monotonic() + OUTAGE_SECONDS
+            # Builds tell of no progress, so an attempt that lasted counts as some.
+            if give_up_at is None or time.monotonic() > started + OUTAGE_SECONDS:
+                give_up_at = time.monotonic() + OUTAGE_SECONDS
             if time.monotonic() > give_up_at:
                 raise
             if error.message != told:

@@ -77,9 +77,6 @@ class Upkeep:
     def _improve(self, collection: Collection) -> bool:
         with self._catalog.reading() as connection:
             quantiser, seen = segments.newest_quantiser(connection, collection.key) or (None, 0)
-            spans = self._due(connection, collection, quantiser, most=1)
-            if spans and (width := self._builders.width()) > 1:
-                spans = self._due(connection, collection, quantiser, width)
         unseen = collection.rows_ever_added - seen
         wants_training = (
             collection.row_count >= self._policy.train_at and unseen >= UNSEEN_SHARE * collection.row_count
@@ -87,6 +84,11 @@ class Upkeep:
         if wants_training and not self.bulk_loading:
             self._train(collection)
             return True
+        with self._catalog.reading() as connection:
+            spans = self._due(connection, collection, quantiser, most=1)
+            # Asked only now, so that an idle store does not need its cluster.
+            if spans and (width := self._builders.width()) > 1:
+                spans = self._due(connection, collection, quantiser, width)
         # Cells from a quantiser that is about to be replaced would be wasted work.
         self.build(collection, spans, None if wants_training else quantiser)
         return bool(spans)

@@ -28,7 +28,7 @@ class Fleet:
                 f"Other machines cannot read the store at {catalog.name}. Restore it into a shared store."
             )
             raise ShapeseekError(Reason.INVALID_SETTING, message)
-        self._store, self._cluster, self.replicas = catalog.store, Cluster(settings), replicas
+        self._store, self._cluster, self.replicas = catalog.reference, Cluster(settings), replicas
         self.snapshots = Snapshots(catalog, opens_segments=False)
         self.links: dict[str, Link] = {}
         """By name. It is replaced, never changed, so any thread may read it."""
@@ -114,7 +114,7 @@ class Fleet:
     def route(self, segment: Segment, passed_over: Collection[Link]) -> Link | None:
         """Who should search it. Any worker can, by loading it, so it need not be one of its replicas."""
         usual = self._routes.get(segment.name)
-        if usual and usual.is_answering and usual not in passed_over:
+        if usual and not any(_unreadiness(usual, segment)) and usual not in passed_over:
             return usual
         links = self.links
         members = frozenset(name for name, link in links.items() if not link.is_lost)

@@ -107,13 +107,14 @@ class _Gathering:
             # A search that is only slow is not worth a download.
             is_only_slow = any(one.is_answering for one in waiting)
             if link and not (is_only_slow and segment.name not in link.held):
-                by_link[link].append(segment)
+                # Apart, so that a download which fails is not held against the segments that need none.
+                by_link[link, segment.name in link.held].append(segment)
             elif not waiting:
                 raise ShapeseekError(
                     Reason.SHARD_UNAVAILABLE,
                     f"Part of the collection cannot be searched, so nothing is returned: {self._cause}.",
                 )
-        for link, segments in by_link.items():
+        for (link, _), segments in by_link.items():
             self._send(link, segments, whole=False)
 
     def _send(self, link: Link, segments: list[Segment], whole: bool) -> None:

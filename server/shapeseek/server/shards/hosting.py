@@ -1,16 +1,16 @@
-"""Start a shard's service inside a Dask worker. It loads little, since Dask calls it on the event loop."""
+"""Start a shard's service inside a Dask worker, without holding up the event loop that asks for it."""
 
 import threading
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Any
 
 from shapeseek.server.shards.protocol import Contact
+from shapeseek.store.catalog import Reference
 
-_started: dict[Path | str, Future[tuple[Contact, Any]]] = {}
+_started: dict[Reference, Future[tuple[Contact, Any]]] = {}
 
 
-def contact_for(store: Path | str, host: str) -> Contact | None:
+def contact_for(store: Reference, host: str) -> Contact | None:
     """None while it starts. After an error, the next call starts it afresh."""
     if store not in _started:
         _started[store] = Future()
@@ -22,7 +22,7 @@ def contact_for(store: Path | str, host: str) -> Contact | None:
     return started.result()[0]
 
 
-def _start(store: Path | str, host: str, started: Future[tuple[Contact, Any]]) -> None:
+def _start(store: Reference, host: str, started: Future[tuple[Contact, Any]]) -> None:
     try:
         from shapeseek.server.shards.service import serve_shard
 

@@ -5,7 +5,6 @@ import math
 import pickle
 import threading
 import time
-from pathlib import Path
 from typing import Any
 
 import grpc
@@ -22,6 +21,7 @@ from shapeseek.server.shards.protocol import (
     Hold,
     Holding,
 )
+from shapeseek.store.catalog import Reference
 from shapeseek.store.segments import Segment
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ DOUBT_SECONDS, LOST_SECONDS = 0.75, 5
 
 
 class Link:
-    def __init__(self, name: str, listed: Worker, cluster: Cluster, store: Path | str) -> None:
+    def __init__(self, name: str, listed: Worker, cluster: Cluster, store: Reference) -> None:
         self.name, self._cluster, self._store = name, cluster, store
         self.listed: Worker | None = listed
         """As the scheduler last told of it."""

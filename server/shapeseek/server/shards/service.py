@@ -25,14 +25,14 @@ from shapeseek.server.shards.protocol import (
     UnknownViewError,
     new_identity,
 )
-from shapeseek.store.catalog import Catalog, Store
+from shapeseek.store.catalog import Catalog, Reference
 
 # The servers bound the searches. A heartbeat must never queue behind them.
 THREADS = 1_024
 
 
-def serve_shard(store: Store, host: str) -> tuple[Contact, grpc.Server]:
-    holdings = Holdings(Catalog(store))
+def serve_shard(store: Reference, host: str) -> tuple[Contact, grpc.Server]:
+    holdings = Holdings(Catalog.of(store))
     rehearse(warm_up())
     tune_interpreter()
     handler: grpc.RpcMethodHandler[Hold | Gather, object] = grpc.unary_unary_rpc_method_handler(
