@@ -85,6 +85,8 @@ def test_a_cluster_that_is_open_or_mistyped_or_a_strangers_is_refused(folder, tm
     assert "must use mutual TLS" in refusal("--scheduler", "scheduler.invalid:8786")
     assert "must look like" in refusal("--scheduler", "127.0.0.1")
     assert "out of reach" in refusal("--scheduler", f"127.0.0.1:{free_port()}")
+    open_worker = ("worker", "--scheduler", f"127.0.0.1:{free_port()}", "--host", "0.0.0.0")
+    assert "needs a tls:// scheduler" in run(*open_worker, status=1).stderr
     with Scheduler() as scheduler, Scheduler() as other:
         assert "needs --cluster-ca" in refusal(*scheduler.arguments[:2])
         assert "out of reach" in refusal(*scheduler.arguments[:4], *other.arguments[4:])

@@ -5,12 +5,12 @@ import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from functools import partial
 from itertools import chain, count
 from types import SimpleNamespace
 
 import grpc
+import psutil
 import pytest
 
 from shapeseek.client import Client, Item, UnavailableError
@@ -23,6 +23,7 @@ from shapeseek.server.shards import gathering, protocol
 from shapeseek.server.shards.fleet import Fleet
 from shapeseek.server.shards.hosting import contact_for
 from shapeseek.store.catalog import Catalog
+from shapeseek.store.collections import set_segment_rows
 from tests.cluster.dask_cluster import dask_cluster, held_by_name, settled
 from tests.cluster.jobs import names_unless_hung
 from tests.drawing import blob, png
@@ -30,8 +31,8 @@ from tests.processes import eventually, http, run, running
 from tests.stocking import described, put, remove, segment_file
 
 SIZE, PICTURES, WORKERS = 12_000, 120, 3
-POLICY = Policy(segment_cap=300, train_at=1_000)
-ONLY_THE_NEW = replace(POLICY, seal_at=8)  # More than the fresh rows of the main collection.
+SEGMENT_ROWS = 300
+ONLY_THE_NEW = Policy(seal_at=8)  # More than the fresh rows of the main collection.
 UNSEEN = range(SIZE, SIZE + 30)
 RING = b'<svg viewBox="0 0 99 99"><path d="M9 9H90V70L40 90Z" fill="none" stroke="#000"/></svg>'
 
@@ -62,7 +63,9 @@ def world(backends):
                 f"{-start} copy": described(7),
             }
             put(catalog, shapes | others, lambda name: {"n": zlib.crc32(name.encode()) % 50})
-        Upkeep(catalog, POLICY).settle()
+        with catalog.writing() as connection:
+            set_segment_rows(connection, "default", SEGMENT_ROWS)
+        Upkeep(catalog, Policy(train_at=1_000)).settle()
         remove(catalog, map(str, range(0, SIZE, 17)))
         put(catalog, {"fresh": described(3), "fresh.svg": figure_of_image(figure(5)).describe()})
         segments = len(catalog.files.stamps())
@@ -188,6 +191,12 @@ def test_a_worker_answers_only_those_that_dask_has_let_in(whole):
             method = channel.unary_unary(f"/{protocol.SERVICE}/{protocol.METHOD}", pickle.dumps, pickle.loads)
             return method(protocol.Hold([]), timeout=10)
 
+    listening = {
+        one.laddr.ip
+        for one in psutil.Process(whole.workers[0].process.pid).net_connections()
+        if one.status == "LISTEN"
+    }
+    assert listening and listening <= {"127.0.0.1", "::ffff:127.0.0.1"}
     assert call(contact.certificate, contact.key, contact.certificate).names
     for identity in ([], [contact.certificate], [contact.certificate, *protocol.new_identity()[::-1]]):
         with pytest.raises(grpc.RpcError):
@@ -265,7 +274,7 @@ def test_a_search_sees_one_snapshot_while_images_move_between_segments(whole):
     """Each write takes an image out of a segment and adds it afresh, so a torn view has it twice or never."""
     names = [f"{number:03}" for number in range(100)]
     with (
-        running("indexer", "--store", whole.url, "--segment-rows", 16) as indexer,
+        running("indexer", "--store", whole.url, "--collection", "moving", "--segment-rows", 16) as indexer,
         Client(whole.servers[0].address, collection="moving", retry_for=0) as client,
         Client(whole.servers[1].address, collection="moving") as other,
         ThreadPoolExecutor() as threads,
@@ -276,7 +285,7 @@ def test_a_search_sees_one_snapshot_while_images_move_between_segments(whole):
             for turn in range(40):
                 other.update_metadata({name: {"turn": turn} for name in names[turn % 9 :: 9]}, wait=True)
                 assert [one.id for one in client.list(filter=f"turn = {turn}")] == names[turn % 9 :: 9]
-                Upkeep(whole.catalog, Policy(segment_cap=16)).settle()
+                Upkeep(whole.catalog, Policy()).settle()
 
         moving, searches = threads.submit(move), 0
         while not moving.done():

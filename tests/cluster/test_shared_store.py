@@ -202,3 +202,15 @@ def test_a_mistake_in_the_settings_is_named_and_the_password_is_not(backends, ur
         "keeps its files in s3://shapes/stores"
         in run("status", "--store", f"{bare}?files=s3://b", status=1).stderr
     )
+
+
+def test_the_migrations_run_on_postgres(url):
+    with Catalog(url, create=True) as catalog:
+        put(catalog, {"old": described(0)})
+        with catalog.writing() as connection:
+            connection.exec_driver_sql(
+                "ALTER TABLE collections DROP segment_rows; UPDATE store SET format_version = 2; "
+                "UPDATE alembic_version SET version_num = '2'"
+            )
+    with Catalog(url) as catalog:
+        assert ids(search(Snapshots(catalog), 0)) == ["old"]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -8,6 +10,7 @@ from shapeseek.indexer.planning import Policy
 from shapeseek.indexer.upkeep import Upkeep
 from shapeseek.shapes.matching import Ranking, compare
 from shapeseek.store.catalog import Catalog
+from shapeseek.store.collections import set_segment_rows
 from shapeseek.store.snapshot import Snapshots
 from tests.stocking import described, ids, put, remove, search, segment_file
 
@@ -23,7 +26,7 @@ class ChangingStore(RuleBasedStateMachine):
         self.catalog = Catalog(store, create=True)
         self.builders = BuildHere(self.catalog)
         self.upkeep = Upkeep(self.catalog, TINY, self.builders)
-        self.follower, self.stored = Snapshots(self.catalog), {}
+        self.follower, self.stored, self.cap = Snapshots(self.catalog), {}, TINY.segment_cap
 
     def teardown(self):
         self.catalog.close()
@@ -44,7 +47,13 @@ class ChangingStore(RuleBasedStateMachine):
         self.upkeep.settle()
         held = Snapshots(self.catalog).current("default").segments
         assert self.catalog.files.stamps().keys() == {segment.name for segment in held}
-        assert all(segment.row_count <= TINY.segment_cap for segment in held)
+        assert bulk_loading or all(part.sizes[0] <= self.cap for part in held.values())
+
+    @rule(cap=st.integers(2, 20))
+    def resize_segments(self, cap):
+        with self.catalog.writing() as connection:
+            set_segment_rows(connection, "default", cap)
+        self.cap = cap
 
     @rule(k=st.integers(1, 50))
     def follower_looks(self, k):
@@ -85,6 +94,14 @@ def test_changes_made_while_a_segment_is_built_are_kept(catalog, monkeypatch):
     found = search(Snapshots(catalog), 50, k=99)
     assert (ids(found)[0], found.hits[0].match.score) == ("2", 1)
     assert sorted(ids(found)) == sorted(str(seed) for seed in range(12) if seed != 1)
+
+
+def test_an_image_larger_than_a_segment_holds_nothing_up(catalog):
+    large = replace(described(0), outlines=40 * described(0).outlines)
+    put(catalog, {"small": described(1), "large": large, **{str(seed): described(seed) for seed in range(9)}})
+    Upkeep(catalog, TINY).settle()
+    snapshot = Snapshots(catalog).current("default")
+    assert ([segment.row_count for segment in snapshot.segments], snapshot.fresh) == ([1, 40, 9], ())
 
 
 def test_many_small_writes_leave_few_segments(catalog):

@@ -1,8 +1,8 @@
 """index and indexer."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,6 +29,7 @@ from shapeseek.errors import ShapeseekError
 if TYPE_CHECKING:
     from shapeseek.indexer.crew import Crew
     from shapeseek.indexer.folders import Folder, Summary
+    from shapeseek.store.catalog import Catalog
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ class Indexing:
         int | None,
         setting(
             "segment_rows",
-            "The most outlines and pages in a segment.",
+            "The most outlines and pages in a segment. The collection keeps it.",
             min=16,
             max=1 << 22,
             show_default="262,144",
@@ -78,10 +79,19 @@ class Indexing:
 
     def crew(self, clustering: Clustering) -> "Crew":
         from shapeseek.indexer.crew import Crew
-        from shapeseek.indexer.planning import Policy
 
-        policy = Policy(segment_cap=self.segment_rows) if self.segment_rows else Policy()
-        return Crew(self.workers, clustering.settings(), policy)
+        return Crew(self.workers, clustering.settings())
+
+    @contextmanager
+    def catalog(self, create: bool = True) -> Iterator["Catalog"]:
+        from shapeseek.store.catalog import Catalog
+        from shapeseek.store.collections import checked_name, set_segment_rows
+
+        with Catalog(self.store, create) as catalog:
+            if self.segment_rows:
+                with catalog.writing() as connection:
+                    set_segment_rows(connection, checked_name(self.collection), self.segment_rows)
+            yield catalog
 
     def arguments(self) -> list[str]:
         """All but the store, whose URL may hold a password."""
@@ -148,7 +158,6 @@ def index(
 ) -> None:
     """Bring the store in step with folders, and return when all is searchable."""
     from shapeseek.indexer.running import check_cluster, index_folders
-    from shapeseek.store.catalog import Catalog
 
     if watch and forget:
         raise typer.BadParameter("A folder cannot be both watched and forgotten.")
@@ -158,7 +167,7 @@ def index(
     report = Reporter(indexing.as_json, logs)
     logs.start("indexer")
     check_cluster(crew := indexing.crew(clustering))
-    with Catalog(indexing.store, create=not forget) as catalog, closing(report.progress):
+    with indexing.catalog(create=not forget) as catalog, closing(report.progress):
         index_folders(catalog, folders, report, crew, report.progress)
     raise typer.Exit(report.failed)
 
@@ -173,7 +182,6 @@ def indexer(
 ) -> None:
     """Run the indexer: apply the API's writes, and follow any folders."""
     from shapeseek.indexer import running
-    from shapeseek.store.catalog import Catalog
 
     folders, report = indexing.folders(paths or []), Reporter(indexing.as_json, logs)
     for folder in folders:
@@ -181,7 +189,7 @@ def indexer(
     running.check_cluster(crew := indexing.crew(clustering))
     with (
         supervisor.as_service("indexer", supervised, logs) as ready,
-        Catalog(indexing.store, create=True) as catalog,
+        indexing.catalog() as catalog,
         closing(report.progress),
     ):
         running.serve(catalog, folders, report, crew, report.progress, ready)

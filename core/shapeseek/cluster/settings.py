@@ -43,8 +43,18 @@ class ClusterSettings:
         return f"{protocol or ('tls://' if self.cert else 'tcp://')}{host}:{port}"
 
     @property
+    def host(self) -> str:
+        return self._parts()[2].strip("[]")
+
+    @property
     def is_on_this_machine(self) -> bool:
-        return is_loopback(self._parts()[2].strip("[]"))
+        return is_loopback(self.host)
+
+    def check_listening_on(self, host: str) -> None:
+        if not (is_loopback(host) or self.address.startswith("tls://")):
+            raise _invalid(
+                f"Whoever can reach {host} could run code on this worker, so it needs a tls:// scheduler."
+            )
 
     def security(self, role: str) -> "Security":
         """For a "client" or a "worker". With no files given here, Dask's own configuration applies."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -18,6 +19,7 @@ def work(
 ) -> None:
     """Until interrupted. The segments that it holds are searched meanwhile, with or without a scheduler."""
     security = settings.security("worker")
+    settings.check_listening_on(host or settings.host)
     from distributed import Worker
 
     quieten_dask(logging.CRITICAL)
@@ -30,7 +32,7 @@ def work(
                     settings.address,
                     name=name,
                     nthreads=threads,
-                    host=host,
+                    host=host or _own_address(settings.host),  # Given none, Dask listens on every address.
                     security=security,
                     death_timeout=2 * ANSWER_SECONDS,
                     memory_limit=0,  # Dask would count mapped segments as used memory, and pause.
@@ -39,13 +41,25 @@ def work(
                     ready(f"Joined {settings.address} as {name}")
                     told = ""
                     await worker.finished()
-                trouble = "the connection ended"
+                trouble = "the connection ended."
             except (OSError, RuntimeError) as error:
-                cause = error.__cause__ or error
-                trouble = "no answer. Is it up, and do both ends agree on TLS?"
-                trouble = trouble if isinstance(cause, TimeoutError) else str(cause)
+                trouble = _in_words(error.__cause__ or error, name)
             if trouble != told:
                 log.warning("Will try to join %s again: %s", settings.address, told := trouble)
             await asyncio.sleep(RETRY_SECONDS)
 
     asyncio.run(keep_joining())
+
+
+def _own_address(scheduler_host: str) -> str:
+    """That by which this machine reaches the scheduler. Nothing is sent."""
+    family, kind, _, _, address = min(socket.getaddrinfo(scheduler_host, 1, type=socket.SOCK_DGRAM))
+    with socket.socket(family, kind) as probe:
+        probe.connect(address)
+        return str(probe.getsockname()[0])
+
+
+def _in_words(cause: BaseException, name: str) -> str:
+    if isinstance(cause, TimeoutError):
+        return "no answer. Is it up, and do both ends agree on TLS?"
+    return f"it has another worker named {name}." if "name taken" in str(cause) else f"{cause}."

@@ -26,6 +26,7 @@ class Collection:
     rows_ever_added: int = 0
     sealed_key: int = 0
     generation: int = 0
+    segment_rows: int = 0
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,12 @@ def ensure_collection(connection: Connection, name: str) -> int:
     counts = dict.fromkeys(("image_count", "outline_count", "row_count", "rows_ever_added", "sealed_key"), 0)
     connection.execute(insert(collections).values(key=key, name=name, generation=key, **counts))
     return key
+
+
+def set_segment_rows(connection: Connection, name: str, rows: int) -> None:
+    key = ensure_collection(connection, name)
+    connection.execute(update(collections).where(collections.c.key == key).values(segment_rows=rows))
+    advance_generation(connection, key)
 
 
 def drop_collection(connection: Connection, collection: int) -> None:

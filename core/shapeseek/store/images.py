@@ -143,18 +143,20 @@ def find_images(connection: Connection, collection: int, ids: Sequence[str]) -> 
     return sorted(found, key=lambda image: image.id)
 
 
-def key_range(connection: Connection, collection: int, after_key: int, most_rows: int) -> tuple[int, int]:
-    """The last key of the longest run after `after_key` within `most_rows`, and the run's rows."""
-    later = select(*images.c["key", "row_count"]).where(
-        images.c.collection == collection, images.c.key > after_key
+def key_range(
+    connection: Connection, collection: int, after_key: int, last_key: int, most_rows: int
+) -> tuple[int, int]:
+    """The last key of the longest run at the start of a range within `most_rows`, and the run's rows."""
+    within = select(*images.c["key", "row_count"]).where(
+        images.c.collection == collection, images.c.key.between(after_key + 1, last_key)
     )
-    total = 0
-    with connection.execute(later.order_by(images.c.key).execution_options(yield_per=IDS_AT_ONCE)) as rows:
+    total, in_order = 0, within.order_by(images.c.key)
+    with connection.execute(in_order.execution_options(yield_per=min(most_rows + 1, IDS_AT_ONCE))) as rows:
         for key, count in rows:
             if total and total + count > most_rows:
                 return key - 1, total
             total += count
-    return last_image_key(connection), total
+    return last_key, total
 
 
 _LAST_KEY = select(store.c.last_image_key)

@@ -169,7 +169,10 @@ class Postgres:
                 f"The store at {self.name} is slow: all {MOST_CONNECTIONS} connections to it are in use."
             )
             return OutageError(Reason.STORE_UNAVAILABLE, message)
-        told = f"The store at {self.name} cannot be used: {str(cause).partition(chr(10))[0].rstrip('.')}."
+        words = str(cause).partition("\n")[0].rstrip(".")
+        if isinstance(cause, OSError) and cause.filename:
+            words = f"{cause.strerror}, for {cause.filename}"
+        told = f"The store at {self.name} cannot be used: {words}."
         if isinstance(cause, psycopg.errors.DiskFull) or getattr(cause, "errno", 0) == errno.ENOSPC:
             return ShapeseekError(Reason.STORE_FULL, f"{told} Nothing is lost; free some space.")
         if isinstance(cause, psycopg.errors.DataCorrupted | psycopg.errors.IndexCorrupted):

@@ -1,4 +1,4 @@
-"""The catalog's tables. A change here needs a migration and a new FORMAT_VERSION."""
+"""The catalog's tables. A change here needs a migration, for both databases, and a new FORMAT_VERSION."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ from sqlalchemy import (
     types,
 )
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 tables = MetaData()
 
@@ -86,6 +86,8 @@ collections = Table(
     _required("sealed_key", BigInteger),
     # That of its latest change.
     _counter("generation"),
+    # The most in a segment, or 0 if the user has not said.
+    _counter("segment_rows"),
 )
 
 sources = Table(

@@ -9,6 +9,7 @@ from shapeseek.cluster.connection import Cluster
 from shapeseek.errors import ShapeseekError
 from shapeseek.indexer.crew import Crew
 from shapeseek.indexer.on_cluster import builders_for
+from shapeseek.indexer.planning import Policy
 from shapeseek.indexer.processes import BACKGROUND_NICENESS, CONTEXT, prepare_child, starting, wait_for_starts
 from shapeseek.indexer.upkeep import Upkeep
 from shapeseek.store.catalog import Catalog, Store
@@ -68,7 +69,7 @@ def _keep_up(
         try:
             with Catalog(store) as catalog:
                 catalog.locks.terms += terms
-                _follow(catalog, Upkeep(catalog, crew.policy, builders_for(catalog, cluster)), bulk_until)
+                _follow(catalog, Upkeep(catalog, Policy(), builders_for(catalog, cluster)), bulk_until)
         except Exception as error:
             # Searches stay right without upkeep, so it can wait for, say, disk space.
             log.error("Upkeep will try again: %s", error, exc_info=not isinstance(error, ShapeseekError))

@@ -17,6 +17,7 @@ from shapeseek.indexer.folder_sync import FolderSync, Progress, Workshop
 from shapeseek.indexer.folders import Folder, Report, Summary
 from shapeseek.indexer.jobs import IMAGES_A_COMMIT, PROMPT_IMAGES
 from shapeseek.indexer.on_cluster import ClusterExtractors, builders_for
+from shapeseek.indexer.planning import Policy
 from shapeseek.indexer.processes import BACKGROUND_NICENESS
 from shapeseek.indexer.queued_writes import apply_next_writes
 from shapeseek.indexer.reextraction import redo_some
@@ -40,7 +41,7 @@ MOST_WAITS = 30
 
 class Indexer:
     def __init__(self, catalog: Catalog, crew: Crew, progress: Progress) -> None:
-        self._catalog, self._progress, self._policy = catalog, progress, crew.policy
+        self._catalog, self._progress, self._policy = catalog, progress, Policy()
         self._cluster = Cluster(crew.cluster) if crew.cluster else None
         workers = crew.workers or usable_cores()
         self._prompt = Extractors(workers)

@@ -13,6 +13,7 @@ class Policy:
     bulk_seal_at: int = 32_768
     """While a folder loads, small segments would only be merged again."""
     segment_cap: int = 262_144
+    """Unless a collection has its own."""
     train_at: int = 20_000
     """Below this, a scan is as quick as choosing cells."""
 

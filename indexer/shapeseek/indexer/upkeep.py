@@ -1,7 +1,8 @@
 """Seal fresh rows, merge segments, train quantisers and clean up."""
 
 import logging
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
 
 from sqlalchemy import Connection
 
@@ -89,37 +90,34 @@ class Upkeep:
             # Asked only now, so that an idle store does not need its cluster.
             if spans and (width := self._builders.width()) > 1:
                 spans = self._due(connection, collection, quantiser, width)
-        # Cells from a quantiser that is about to be replaced would be wasted work.
-        self.build(collection, spans, None if wants_training else quantiser)
+        if spans:
+            # Cells from a quantiser that is about to be replaced would be wasted work.
+            self.build(collection, spans, None if wants_training else quantiser)
         return bool(spans)
 
     def _due(
         self, connection: Connection, collection: Collection, quantiser: int | None, most: int
     ) -> list[Span]:
-        fresh = self._fresh(connection, collection, most)
+        cap = collection.segment_rows or self._policy.segment_cap
+        seal_at = min(self._policy.bulk_seal_at if self.bulk_loading else self._policy.seal_at, cap // 2)
+        last_key = images.last_image_key(connection)
+        fresh = [
+            span
+            for span in islice(_runs(connection, collection.key, collection.sealed_key, last_key, cap), most)
+            # One that a large image has cut short must not keep the rest from being sealed.
+            if span.live + span.dead >= seal_at or span.last_key < last_key
+        ]
         if self.bulk_loading:
             return fresh
         spans = []
         for segment in segments.segments_of(connection, collection.key):
-            dead = segments.deleted_rows(connection, collection.key, segment.after_key, segment.last_key)
+            bounds = collection.key, segment.after_key, segment.last_key
+            live = segment.row_count - (dead := segments.deleted_rows(connection, *bounds))
+            if live > cap and len(pieces := list(_runs(connection, *bounds, cap))) > 1:
+                return pieces
             stale = segment.quantiser != quantiser or not self._is_intact(segment)
-            spans.append(Span(segment.after_key, segment.last_key, segment.row_count - dead, dead, stale))
-        return next_spans(spans + fresh, self._policy.segment_cap, most)
-
-    def _fresh(self, connection: Connection, collection: Collection, most: int) -> list[Span]:
-        """The first runs of fresh rows that are long enough to seal."""
-        seal_at = self._policy.bulk_seal_at if self.bulk_loading else self._policy.seal_at
-        spans: list[Span] = []
-        while len(spans) < most:
-            after_key = spans[-1].last_key if spans else collection.sealed_key
-            last_key, live = images.key_range(connection, collection.key, after_key, self._policy.segment_cap)
-            dead = segments.deleted_rows(connection, collection.key, after_key, last_key)
-            # One that a large image has cut short must not keep the rest from being sealed.
-            is_last = last_key == images.last_image_key(connection)
-            if is_last and live + dead < min(seal_at, self._policy.segment_cap // 2):
-                break
-            spans.append(Span(after_key, last_key, live, stale=True))
-        return spans
+            spans.append(Span(segment.after_key, segment.last_key, live, dead, stale))
+        return next_spans(spans + fresh, cap, most)
 
     def _is_intact(self, segment: segments.Segment) -> bool:
         if segment.name not in self._verified:
@@ -137,11 +135,21 @@ class Upkeep:
                 segments.add_quantiser(connection, collection, quantiser)
 
     def build(self, collection: Collection, spans: Sequence[Span], quantiser: int | None) -> None:
-        """The caller must hold `building`. In the order of their keys, since sealing must leave no gap."""
-        results = self._builders.run(build_segment, [(collection.key, span, quantiser) for span in spans])
-        for span, built in zip(spans, results, strict=True):
-            with self._catalog.writing(promising=False) as connection:
+        """The caller must hold `building`. One commit names all, as they may be one segment's pieces."""
+        results = list(self._builders.run(build_segment, [(collection.key, one, quantiser) for one in spans]))
+        with self._catalog.writing(promising=False) as connection:
+            for span, built in zip(spans, results, strict=True):
                 if still_exists(connection, collection.key):
                     segments.replace_segments(
                         connection, collection.key, span.after_key, span.last_key, *built
                     )
+
+
+def _runs(connection: Connection, collection: int, after_key: int, last_key: int, cap: int) -> Iterator[Span]:
+    """A range of keys, cut into the longest runs that a segment may hold."""
+    while after_key < last_key:
+        end, live = images.key_range(connection, collection, after_key, last_key, cap)
+        yield Span(
+            after_key, end, live, segments.deleted_rows(connection, collection, after_key, end), stale=True
+        )
+        after_key = end
