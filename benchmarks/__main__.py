@@ -24,6 +24,7 @@ NAMES = (
     "soak",
     "crashes",
     "cluster",
+    "mishaps",
 )
 
 
@@ -34,12 +35,14 @@ def main() -> None:
     parser.add_argument("--icons", type=Path, required=True, help="the unpacked @iconify/json package")
     parser.add_argument("--outlines", type=int, default=1_000_000, help="the large collection's size")
     parser.add_argument("--queries", type=int, default=200, help="queries in each family, for `scale`")
-    parser.add_argument("--minutes", type=float, default=10, help="for `soak`")
+    parser.add_argument("--minutes", type=float, default=10, help="for `soak` and `mishaps`")
     parser.add_argument("--kills", type=int, default=200, help="for `crashes`")
     parser.add_argument(
         "--peer-python", help="a Python with torch, transformers, Pillow and OpenCV's contrib build"
     )
-    parser.add_argument("--part", choices=("indexing", "placement", "searching"), help="of `cluster`")
+    parser.add_argument(
+        "--part", choices=("indexing", "placement", "searching", "calls"), help="of `cluster`"
+    )
     parser.add_argument("--no-peers", action="store_true", help="for `accuracy`: only shapeseek's own rows")
     parser.add_argument("--cache", type=Path, default=platformdirs.user_cache_path("shapeseek-benchmarks"))
     settings = parser.parse_args()

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import psutil
@@ -42,10 +43,10 @@ OTHER_SEARCHES = {
 
 
 @contextmanager
-def backends() -> Iterator[tuple[Postgres, Path]]:
+def backends() -> Iterator[tuple[Postgres, Seaweed, Path]]:
     with Postgres() as postgres, Seaweed() as s3, TemporaryDirectory() as home:
         os.environ |= s3.variables | {"SHAPESEEK_CACHE": str(Path(home, "cache"))}
-        yield postgres, Path(home)
+        yield postgres, s3, Path(home)
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -125,11 +126,16 @@ def _client(*arguments: object) -> Iterator[Client]:
         yield client
 
 
-def _moved(local: Path, postgres: Postgres, home: Path) -> str:
-    url, archive = postgres.new_store(), home / "backup.zip"
-    shapeseek("backup", archive, "--store", local)
-    restoring = seconds(shapeseek, "restore", archive, "--store", url)
+def _copy_store(source: Path, target: Path | str, home: Path) -> float:
+    """The seconds that the restore takes."""
+    shapeseek("backup", archive := home / "backup.zip", "--store", source)
+    restoring = seconds(shapeseek, "restore", archive, "--store", target)
     archive.unlink()
+    return restoring
+
+
+def _moved(local: Path, postgres: Postgres, home: Path) -> str:
+    restoring = _copy_store(local, url := postgres.new_store(), home)
     with Catalog(url) as catalog:
         snapshot = Snapshots(catalog).current("default")
         collection = snapshot.collection
@@ -202,8 +208,58 @@ def _takeover_seconds(postgres: Postgres, polygon: Points) -> float:
             return seconds(client.upsert, [Item("one", polygon=polygon)], wait=True)
 
 
+def _call_milliseconds(
+    client: Client, store: Path | str, polygons: Sequence[Points], home: Path
+) -> dict[str, float]:
+    some_id, items = (
+        next(iter(client.list())).id,
+        [Item(str(at), polygon=one) for at, one in enumerate(polygons)],
+    )
+
+    def write_and_search() -> None:
+        client.upsert([Item("one", polygon=polygons[0], metadata={"at": time.time()})], wait=True)
+        client.search(polygon=polygons[1])
+
+    def load() -> None:
+        client.upsert(items, wait=True)
+        client.delete([item.id for item in items], wait=True)
+
+    calls = {
+        "Search": (200, lambda: client.search(polygon=polygons[0])),
+        "Get": (200, lambda: client.get(some_id)),
+        "Upsert with `wait`, and search": (100, write_and_search),
+        f"Upsert and delete {len(items)}": (3, load),
+        "List all": (3, lambda: list(client.list())),
+        "List half, by a filter": (3, lambda: list(client.list(filter="draw < 5000"))),
+        "`search --store`": (3, lambda: shapeseek("search", "--id", some_id, "--store", store)),
+        "`check`": (1, lambda: shapeseek("check", "--store", store)),
+        "`backup`": (1, lambda: shapeseek("backup", home / uuid4().hex, "--store", store)),
+    }
+    return {name: 1000 * median(seconds(call) for _ in range(count)) for name, (count, call) in calls.items()}
+
+
+def calls(settings: Namespace, postgres: Postgres, home: Path) -> None:
+    polygons = [points for family in query_families(settings).values() for points in family]
+    columns = []
+    with dask_cluster(2) as (scheduler, _):
+        for store, how in (
+            (home / "copy", []),
+            (postgres.new_store(), []),
+            (postgres.new_store(), scheduler.arguments),
+        ):
+            _copy_store(build_store(settings, settings.outlines // 10), store, home)
+            with (
+                running("indexer", "--store", store, *how) as indexer,
+                _client("--store", store, *how) as client,
+            ):
+                indexer.wait_for("Ready")
+                columns.append(_call_milliseconds(client, store, polygons, home))
+    rows = [(name, *(f"{column[name]:,.1f}" for column in columns)) for name in columns[0]]
+    print_table(("ms", "Local store", "Shared store", "And two workers"), rows)
+
+
 def run(settings: Namespace) -> None:
-    for part in (indexing, placement, searching):
+    for part in (indexing, placement, searching, calls):
         if settings.part in (None, part.__name__):
-            with backends() as (postgres, home):
+            with backends() as (postgres, _, home):
                 part(settings, postgres, home)
