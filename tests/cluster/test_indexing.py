@@ -1,13 +1,21 @@
 import json
 import shutil
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from shapeseek.cluster import tasks
+from shapeseek.cluster.connection import Cluster
+from shapeseek.cluster.settings import ClusterSettings
 from shapeseek.errors import ShapeseekError
+from shapeseek.indexer.jobs import Job
+from shapeseek.indexer.on_cluster import ClusterExtractors
+from shapeseek.shapes.description import ReadAs
 from shapeseek.store.buckets import BucketPath
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.collections import find_collection
+from shapeseek.store.originals import digest_of
 from shapeseek.store.snapshot import Snapshots
 from tests.backends import BUCKET
 from tests.cluster.dask_cluster import Scheduler, dask_cluster
@@ -48,6 +56,20 @@ def test_a_cluster_stores_what_one_machine_would(backends, tmp_path):
             assert run_json("check", "--no-repair", "--store", store)[0]["segments"] == 6
     assert ([one["added"] for one in results[0][0]], len(results[0][1])) == ([61, 40], 101)
     assert results[0] == results[1] == results[2]
+
+
+def test_files_that_a_worker_cannot_see_as_the_indexer_does_are_sent_to_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # So the same path leads elsewhere on the worker.
+    paths = [*sorted(write_blobs(Path("art"), range(9)).iterdir()), Path("art/gone.png")]
+    with (
+        dask_cluster(1) as (scheduler, [worker]),
+        closing(Cluster(ClusterSettings(*scheduler.arguments[1::2]))) as cluster,
+    ):
+        (worker.home / "art").mkdir()
+        (worker.home / paths[0]).write_bytes(png(blob(99)))
+        *found, gone = ClusterExtractors(cluster).run(map(Job, paths), len(paths))
+    assert [one.digest for one in found] == [digest_of(path.read_bytes(), ReadAs.AUTO) for path in paths[:-1]]
+    assert gone.reason == "UNREADABLE_FILE"
 
 
 @pytest.mark.parametrize("mishap", ["worker", "scheduler", "postgres"])

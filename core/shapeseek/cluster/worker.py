@@ -20,9 +20,12 @@ def work(
     """Until interrupted. The segments that it holds are searched meanwhile, with or without a scheduler."""
     security = settings.security("worker")
     settings.check_listening_on(host or settings.host)
+    import dask.config
     from distributed import Worker
 
     quieten_dask(logging.CRITICAL)
+    # Its profiler and its clock would take the GIL from searches 150 times a second.
+    dask.config.set({"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"})
 
     async def keep_joining() -> NoReturn:
         told = ""

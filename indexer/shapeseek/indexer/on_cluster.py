@@ -5,6 +5,7 @@ no worker with it, and a build holds up none of that worker's searches.
 """
 
 import multiprocessing
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -32,25 +33,30 @@ class ClusterExtractors(Extraction):
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self._sends_files = False
+        """Until one says that it cannot, workers read files for themselves, as from a shared disk."""
 
     def _width(self) -> int:
         return self._cluster.threads()
 
     def _take(self, waiting: Iterator[Job], most: int) -> list[Job]:
-        """A worker reads a bucket for itself, but cannot be expected to see this machine's files."""
         jobs, room = [], BYTES_A_TASK
         for job in waiting:
-            jobs.append(with_content(job) if isinstance(job.path, Path) else job)
+            jobs.append(with_content(job) if self._sends_files and isinstance(job.path, Path) else job)
             room -= len(jobs[-1].picture or jobs[-1].polygon or b"")
             if len(jobs) == most or room <= 0:
                 break
         return jobs
 
     def _submit(self, jobs: list[Job]) -> Future[bytes]:
-        return self._cluster.submit(_extract, jobs)
+        return self._cluster.submit(_extract, jobs, _file_marks(jobs))
 
     def _results(self, task: Task, meanwhile: Callable[[], None]) -> list[Result]:
-        return list(self._cluster.result(task.future, meanwhile))
+        results: list[Result] | None = self._cluster.result(task.future, meanwhile)
+        if results is None:
+            self._sends_files = True
+            return list(self.run(task.jobs, len(task.jobs), meanwhile))
+        return results
 
 
 class BuildOnCluster:
@@ -81,7 +87,20 @@ def _allow_children() -> None:
     multiprocessing.current_process().daemon = False
 
 
-def _extract(jobs: list[Job]) -> list[Result]:
+def _file_marks(jobs: list[Job]) -> list[tuple[int, ...]] | None:
+    """Equal on two machines only if both see the very same files, since no copy keeps a change time."""
+    try:
+        statuses = [job.path.stat() for job in jobs if isinstance(job.path, Path)]
+    except OSError:
+        return None
+    return [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in statuses]
+
+
+def _extract(jobs: list[Job], marks: list[tuple[int, ...]] | None) -> list[Result] | None:
+    """None if the files' contents must be sent."""
+    paths = (job.path for job in jobs if isinstance(job.path, Path))
+    if marks is None or _file_marks(jobs) != marks or not all(os.access(path, os.R_OK) for path in paths):
+        return None
     _allow_children()
     if not hasattr(_of_thread, "extractors"):
         _of_thread.extractors = Extractors(1, BACKGROUND_NICENESS)

@@ -113,6 +113,9 @@ class Link:
     def _note(self, trouble: str | None) -> None:
         if trouble != self.trouble and not self._closed.is_set():
             log.log(
-                logging.WARNING if trouble else logging.INFO, "Worker %s: %s", self.name, trouble or "Well."
+                logging.WARNING if trouble else logging.INFO,
+                "Worker %s: %s",
+                self.name,
+                trouble or "It is well again.",
             )
         self.trouble = trouble
