@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import signal
 import threading
@@ -70,6 +71,16 @@ def test_odd_names_hidden_files_loops_and_pipes_do_no_harm(catalog, indexer, fol
     os.mkfifo(folder / "pipe.png")
     assert indexer.sync(Folder(str(folder))).failures == []
     assert stored(catalog) == ["art/0.png", "art/1.png", "art/2.png", "art/ロゴ 1.PNG"]
+
+
+def test_a_path_too_long_for_an_id_fails_alone(catalog, indexer, folder):
+    write_blobs(folder.joinpath(*(random.Random(seed).randbytes(120).hex() for seed in range(13))), [9])
+    summary = indexer.sync(Folder(str(folder)))
+    assert (summary.added, len(summary.failures), "2,048 bytes" in summary.failures[0]["message"]) == (
+        3,
+        1,
+        True,
+    )
 
 
 def test_a_missing_or_emptied_folder_removes_nothing_unasked(catalog, indexer, folder):

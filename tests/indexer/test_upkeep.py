@@ -5,6 +5,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
+from shapeseek.indexer import upkeep
 from shapeseek.indexer.building import BuildHere
 from shapeseek.indexer.planning import Policy
 from shapeseek.indexer.upkeep import Upkeep
@@ -94,6 +95,17 @@ def test_changes_made_while_a_segment_is_built_are_kept(catalog, monkeypatch):
     found = search(Snapshots(catalog), 50, k=99)
     assert (ids(found)[0], found.hits[0].match.score) == ("2", 1)
     assert sorted(ids(found)) == sorted(str(seed) for seed in range(12) if seed != 1)
+
+
+def test_a_shared_collection_has_enough_segments_to_spread(catalog, monkeypatch):
+    monkeypatch.setattr(upkeep, "LEAST_SHARED_CAP", 10)
+    put(catalog, {str(seed): described(seed) for seed in range(80)})
+    Upkeep(catalog, Policy(seal_at=4)).settle()
+    before = catalog.files.stamps().keys()
+    assert len(before) == (4 if catalog.is_shared else 1)
+    remove(catalog, map(str, range(4)))  # Which lowers the size to aim for, and must split nothing.
+    Upkeep(catalog, Policy(seal_at=4)).settle()
+    assert catalog.files.stamps().keys() == before
 
 
 def test_an_image_larger_than_a_segment_holds_nothing_up(catalog):

@@ -57,7 +57,7 @@ class Indexing:
             "The most outlines and pages in a segment. The collection keeps it.",
             min=16,
             max=1 << 22,
-            show_default="262,144",
+            show_default="up to 262,144",
         ),
     ] = None
     store: Store = DEFAULT_STORE

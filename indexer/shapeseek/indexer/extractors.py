@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.indexer.jobs import Job, Result, outline_count, with_content
 from shapeseek.indexer.processes import CONTEXT, prepare_child, starting, wait_for_starts
 from shapeseek.store.buckets import BucketPath
+
+T = TypeVar("T")
 
 # Masks of thousands of cells go one to a task, or the results under way would fill the memory.
 OUTLINES_A_TASK = 1_000
@@ -108,16 +110,19 @@ class Extractors(Extraction):
             apart.close()
 
     def _submit(self, jobs: list[Job]) -> Future[list[Result]]:
-        return starting(lambda: self._submit_to_live_pool(jobs))
+        return self.submit(_extract_all, jobs)
 
-    def _submit_to_live_pool(self, jobs: list[Job]) -> Future[list[Result]]:
+    def submit(self, function: Callable[..., T], *arguments: object) -> Future[T]:
+        return starting(lambda: self._submit_to_live_pool(function, arguments))
+
+    def _submit_to_live_pool(self, function: Callable[..., T], arguments: tuple[object, ...]) -> Future[T]:
         if self._pool:
             try:
-                return self._pool.submit(_extract_all, jobs)
+                return self._pool.submit(function, *arguments)
             except BrokenProcessPool:
                 self._pool.shutdown()
         self._pool = ProcessPoolExecutor(self._workers, CONTEXT, prepare_child, (self._niceness,))
-        return self._pool.submit(_extract_all, jobs)
+        return self._pool.submit(function, *arguments)
 
 
 def _extract_all(jobs: list[Job]) -> list[Result]:

@@ -8,7 +8,7 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +16,7 @@ from shapeseek.cluster.connection import Cluster
 from shapeseek.indexer.building import Builders, BuildHere
 from shapeseek.indexer.extractors import Extraction, Extractors, Task
 from shapeseek.indexer.jobs import Job, Result, with_content
-from shapeseek.indexer.processes import BACKGROUND_NICENESS, CONTEXT, prepare_child, starting
+from shapeseek.indexer.processes import BACKGROUND_NICENESS
 from shapeseek.store.catalog import Catalog, Reference
 
 T = TypeVar("T")
@@ -82,9 +82,14 @@ def builders_for(catalog: Catalog, cluster: Cluster | None) -> Builders:
     return BuildHere(catalog)
 
 
-def _allow_children() -> None:
-    """Dask's nanny makes its worker a daemon, lest children outlive it. Ours end with their parent."""
-    multiprocessing.current_process().daemon = False
+def _child() -> Extractors:
+    """One for each of the Dask worker's threads."""
+    if not hasattr(_of_thread, "child"):
+        # Dask's nanny makes its worker a daemon, lest children outlive it. Ours end with their parent.
+        multiprocessing.current_process().daemon = False
+        _of_thread.child = Extractors(1, BACKGROUND_NICENESS)
+    child: Extractors = _of_thread.child
+    return child
 
 
 def _file_marks(jobs: list[Job]) -> list[tuple[int, ...]] | None:
@@ -101,17 +106,12 @@ def _extract(jobs: list[Job], marks: list[tuple[int, ...]] | None) -> list[Resul
     paths = (job.path for job in jobs if isinstance(job.path, Path))
     if marks is None or _file_marks(jobs) != marks or not all(os.access(path, os.R_OK) for path in paths):
         return None
-    _allow_children()
-    if not hasattr(_of_thread, "extractors"):
-        _of_thread.extractors = Extractors(1, BACKGROUND_NICENESS)
-    extractors: Extractors = _of_thread.extractors
-    return extractors.at_once(jobs)
+    return _child().at_once(jobs)
 
 
 def _in_child(store: Reference, task: Callable[..., T], arguments: tuple[Any, ...]) -> T:
-    _allow_children()
-    with starting(lambda: ProcessPoolExecutor(1, CONTEXT, prepare_child, (BACKGROUND_NICENESS,))) as child:
-        return starting(lambda: child.submit(_with_catalog, store, task, arguments)).result()
+    result: T = _child().submit(_with_catalog, store, task, arguments).result()
+    return result
 
 
 def _with_catalog(store: Reference, task: Callable[..., T], arguments: tuple[Any, ...]) -> T:

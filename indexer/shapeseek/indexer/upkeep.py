@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 # Train again once this share of a collection is new to its quantiser, by growth or by turnover.
 UNSEEN_SHARE = 0.5
+# A shared collection is kept in at least this many segments, so that several workers can build and search it.
+SHARED_SEGMENTS, LEAST_SHARED_CAP = 4, 8_192
 
 
 class Upkeep:
@@ -98,7 +100,9 @@ class Upkeep:
     def _due(
         self, connection: Connection, collection: Collection, quantiser: int | None, most: int
     ) -> list[Span]:
-        cap = collection.segment_rows or self._policy.segment_cap
+        largest = cap = collection.segment_rows or self._policy.segment_cap
+        if self._catalog.is_shared and not collection.segment_rows:
+            cap = min(cap, max(collection.row_count // SHARED_SEGMENTS, LEAST_SHARED_CAP))
         seal_at = min(self._policy.bulk_seal_at if self.bulk_loading else self._policy.seal_at, cap // 2)
         last_key = images.last_image_key(connection)
         fresh = [
@@ -113,7 +117,7 @@ class Upkeep:
         for segment in segments.segments_of(connection, collection.key):
             bounds = collection.key, segment.after_key, segment.last_key
             live = segment.row_count - (dead := segments.deleted_rows(connection, *bounds))
-            if live > cap and len(pieces := list(_runs(connection, *bounds, cap))) > 1:
+            if live > largest and len(pieces := list(_runs(connection, *bounds, largest))) > 1:
                 return pieces
             stale = segment.quantiser != quantiser or not self._is_intact(segment)
             spans.append(Span(segment.after_key, segment.last_key, live, dead, stale))

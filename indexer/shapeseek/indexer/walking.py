@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
+from shapeseek.errors.limits import MAX_FILE_ID_BYTES
 from shapeseek.store.buckets import BucketPath, Status
 from shapeseek.store.collections import Source
 from shapeseek.store.originals import printable
@@ -61,6 +62,10 @@ def walk(source: Source, scopes: Collection[PurePath], goes_on: Callable[[Listin
             if (name := entry.name).startswith("."):
                 continue
             entry_id = f"{prefix}/{name if name.isascii() else printable(name)}"
+            if len(entry_id) > MAX_FILE_ID_BYTES // 4 and len(entry_id.encode()) > MAX_FILE_ID_BYTES:
+                shown = f"{entry_id[:200]}...{entry_id[-200:]}"
+                listing.unreadable[shown] = f"its id would be over {MAX_FILE_ID_BYTES:,} bytes long"
+                continue
             try:
                 status = entry.stat()
             except FileNotFoundError as error:
