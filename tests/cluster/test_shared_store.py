@@ -197,7 +197,8 @@ def test_a_mistake_in_the_settings_is_named_and_the_password_is_not(backends, ur
         told = run("index", folder, "--store", store, status=1, **variables).stderr
         assert cause in told and PASSWORD not in told
     run("index", folder, "--store", url)
-    assert run_json("status", "--store", bare)[0]["images"] == 3
+    for place in (bare, bare.replace("@", f"@127.0.0.1:{free_port()},")):
+        assert run_json("status", "--store", place)[0]["images"] == 3
     assert (
         "keeps its files in s3://shapes/stores"
         in run("status", "--store", f"{bare}?files=s3://b", status=1).stderr

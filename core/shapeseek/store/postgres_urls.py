@@ -19,6 +19,8 @@ _TIME_LIMITS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 30_000,
 }
+# A replica would grant the locks, and show readers less than they were promised.
+_DEFAULTS = {"application_name": "shapeseek", "target_session_attrs": "read-write"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def parse_url(url: str) -> SharedUrl:
         raise _invalid("`files` in the store's URL must look like s3://BUCKET/PREFIX.")
     return SharedUrl(
         f"postgresql://{host}{f':{port}' * bool(port)}/{database}",
-        {**_TIME_LIMITS, "application_name": "shapeseek", **given, "client_encoding": "UTF8"},
+        {**_TIME_LIMITS, **_DEFAULTS, **given, "client_encoding": "UTF8"},
         unquote(files).rstrip("/") if files else None,
         int(lease),
     )

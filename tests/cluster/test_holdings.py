@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from shapeseek.indexer.planning import Policy
+from shapeseek.indexer.upkeep import Upkeep
+from shapeseek.server.shards.holdings import Holdings
+from shapeseek.server.shards.protocol import StaleViewError, UnknownViewError, View
+from shapeseek.store.snapshot import Snapshots, ids_after
+from tests.stocking import described, put, remove, segment_file
+
+NAMES = list("abcdefgh")
+
+
+@pytest.fixture
+def view(catalog):
+    """Gives a sharded server's view of the store's one segment, as it is by then."""
+    put(catalog, dict.fromkeys(NAMES, described(0)))
+    Upkeep(catalog, Policy(seal_at=4)).settle()
+    snapshots = Snapshots(catalog, opens_segments=False)
+
+    def current():
+        [(segment, deleted)] = snapshots.newest("default").elsewhere.items()
+        return View(segment, len(deleted), deleted)
+
+    return current
+
+
+def shown(holdings, view):
+    return ids_after(holdings.snapshot([view]), "", 99)
+
+
+def test_each_server_is_shown_its_own_moment_in_any_order(catalog, view):
+    holdings, views = Holdings(catalog), [view()]
+    for name in NAMES[:6]:
+        remove(catalog, [name])
+        views.append(view())
+    for gone in np.random.default_rng(0).integers(0, len(views), 30):
+        assert shown(holdings, views[gone]) == NAMES[gone:]
+
+
+def test_deletions_are_sent_once_and_asked_for_if_unknown(catalog, view):
+    remove(catalog, ["a"])
+    holdings, bare = Holdings(catalog), view()._replace(deleted=None)
+    with pytest.raises(UnknownViewError):
+        shown(holdings, bare)
+    assert shown(holdings, view()) == shown(holdings, bare) == NAMES[1:]
+
+
+def test_a_moment_that_is_past_recall_is_refused(catalog, view):
+    old = view()
+    segment_file(catalog, old.segment.name).unlink()
+    remove(catalog, ["a"])
+    holdings = Holdings(catalog)
+    with pytest.raises(StaleViewError):  # The catalog no longer has that image.
+        shown(holdings, old)
+    later = view()
+    assert shown(holdings, later) == NAMES[1:]
+
+    Upkeep(catalog, Policy(seal_at=4)).settle()
+    with pytest.raises(StaleViewError):  # Another segment has taken its place.
+        shown(Holdings(catalog), later)
