@@ -122,7 +122,9 @@ def test_a_restart_of_s3_gives_clear_errors_and_then_all_goes_on(backends, url, 
             client.upsert(Item(str(seed), polygon=blob(seed)) for seed in range(20, 60))
             indexer.wait_for("Upkeep will try again: s3://shapes")
             backends.s3.start()
-            eventually(lambda: client.status().collections[0].segments == 4, "the new rows are sealed")
+            eventually(lambda: client.status().collections[0].segments == 5, "the new rows are sealed")
+            settled = Snapshots(catalog).newest("default")
+            assert ([one.row_count for one in settled.segments], settled.fresh) == ([16, 4, 16, 16, 8], ())
         assert len(client.search(polygon=blob(0), k=99).hits) == 60
     assert run_json("check", "--no-repair", *store)[0]["problems"] == []
 
