@@ -15,13 +15,11 @@ from typing import Any, Protocol
 import grpc
 
 from shapeseek.client.errors import InvalidInputError, ShapeseekError, error_for
-from shapeseek.v1 import KEY_HEADER, KEY_SCHEME, MESSAGE_OPTIONS, REASON_TRAILER
+from shapeseek.v1 import KEY_HEADER, KEY_SCHEME, MESSAGE_OPTIONS, REASON_TRAILER, RECONNECT_OPTIONS
 from shapeseek.v1.shapeseek_pb2_grpc import ShapeSeekServiceStub
 
 FIRST_PAUSE_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 1
-# gRPC's own back-off grows to two minutes, during which a restarted server would seem to be down.
-_RECONNECT_OPTIONS = (("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 1_000))
 _BUSY = ("QUEUE_FULL", "OVERLOADED", "NOT_READY")
 
 abandoned: ContextVar["Future[None] | None"] = ContextVar("abandoned", default=None)
@@ -73,7 +71,7 @@ class GrpcTransport:
         if not re.fullmatch(r"[!-~]*", api_key):
             raise InvalidInputError("INVALID_ARGUMENT", "An API key is ASCII letters, digits or punctuation.")
         self._metadata = [(KEY_HEADER, f"{KEY_SCHEME} {api_key}")] if api_key else None
-        options = [*MESSAGE_OPTIONS, *_RECONNECT_OPTIONS]
+        options = [*MESSAGE_OPTIONS, *RECONNECT_OPTIONS]
         self._channel = (
             grpc.secure_channel(address, tls.credentials(), options)
             if tls

@@ -35,7 +35,7 @@ class Cluster:
         self._client: Client | None = None
         self._connecting = threading.Lock()
         self._threads, self._counted_at = 0, -math.inf
-        quieten_dask(logging.CRITICAL)
+        quieten_dask()
 
     def close(self) -> None:
         client, self._client, self._counted_at = self._client, None, -math.inf
@@ -132,9 +132,9 @@ class Cluster:
             return tasks.unpacked(replies[worker.address])
 
 
-def quieten_dask(level: int) -> None:
+def quieten_dask() -> None:
     """Each failure that matters is reported in plainer words."""
     for name in ("distributed", "tornado", "asyncio"):
         for known in [name, *(one for one in logging.root.manager.loggerDict if one.startswith(f"{name}."))]:
-            logging.getLogger(known).setLevel(level)
+            logging.getLogger(known).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", "Sending large graph")

@@ -13,6 +13,8 @@ from shapeseek.errors.extras import needs_cluster_extra
 if TYPE_CHECKING:
     from distributed import Security
 
+    from shapeseek.store.catalog import Catalog
+
 
 @dataclass(frozen=True)
 class ClusterSettings:
@@ -23,9 +25,9 @@ class ClusterSettings:
 
     def __post_init__(self) -> None:
         files = self.ca, self.cert, self.key
-        if any(files) and not (all(files) and self.address.startswith("tls://")):
+        if any(files) and not (all(files) and self._uses_tls):
             raise _invalid("TLS needs a tls:// scheduler, --cluster-ca, --cluster-cert and --cluster-key.")
-        if not (self.is_on_this_machine or self.address.startswith("tls://")):
+        if not (is_loopback(self.host) or self._uses_tls):
             raise _invalid(
                 f"Whoever can reach {self.address} can run code on its workers, so it must use mutual TLS. "
                 "Give a tls:// address, with --cluster-ca, --cluster-cert and --cluster-key."
@@ -47,11 +49,15 @@ class ClusterSettings:
         return self._parts()[2].strip("[]")
 
     @property
-    def is_on_this_machine(self) -> bool:
-        return is_loopback(self.host)
+    def _uses_tls(self) -> bool:
+        return self.address.startswith("tls://")
+
+    def can_read(self, catalog: "Catalog") -> bool:
+        """No other machine can read a store that lies in a folder."""
+        return catalog.is_shared or is_loopback(self.host)
 
     def check_listening_on(self, host: str) -> None:
-        if not (is_loopback(host) or self.address.startswith("tls://")):
+        if not (is_loopback(host) or self._uses_tls):
             raise _invalid(
                 f"Whoever can reach {host} could run code on this worker, so it needs a tls:// scheduler."
             )
@@ -70,7 +76,7 @@ class ClusterSettings:
             raise _invalid(
                 f"The cluster's TLS files cannot be used: {cause or 'they must be PEM'}."
             ) from error
-        if self.address.startswith("tls://") and not context:
+        if self._uses_tls and not context:
             raise _invalid("A tls:// scheduler needs --cluster-ca, --cluster-cert and --cluster-key.")
         return security
 

@@ -23,7 +23,7 @@ def work(
     import dask.config
     from distributed import Worker
 
-    quieten_dask(logging.CRITICAL)
+    quieten_dask()
     # Its profiler and its clock would take the GIL from searches 150 times a second.
     dask.config.set({"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"})
 

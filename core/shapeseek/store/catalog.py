@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from sqlalchemy import Connection, bindparam, inspect, select, update
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.errors.cancellation import checkpoint
+from shapeseek.errors.cancellation import holding
 from shapeseek.errors.extras import needs_cluster_extra
 from shapeseek.store import schema
 from shapeseek.store.database import Database
@@ -100,15 +100,10 @@ class Catalog:
         If `promising`, every later search sees all changes so far. Otherwise they do so soon.
         """
         # One thread of each process queues for the database, so that a server cannot crowd out the indexer.
-        while not self._writer.acquire(timeout=0.1):
-            checkpoint()
-        try:
-            with self.explained(), self.database.writing() as connection:
-                yield connection
-                if promising:
-                    connection.execute(_PROMISE)
-        finally:
-            self._writer.release()
+        with holding(self._writer), self.explained(), self.database.writing() as connection:
+            yield connection
+            if promising:
+                connection.execute(_PROMISE)
 
     @contextmanager
     def building(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 import psycopg
@@ -64,9 +65,14 @@ class Postgres:
         connection.autocommit = False
         return connection
 
-    def segment_files(self) -> SegmentBucket:
+    @cached_property
+    def _place(self) -> tuple[str, str]:
         with self.reading() as connection:
             files, subfolder = connection.execute(select(_segment_place)).one()
+        return files, subfolder
+
+    def segment_files(self) -> SegmentBucket:
+        files, subfolder = self._place
         if self._url.files not in (None, files):
             message = f"The store at {self.name} keeps its files in {files}. To move them, restore a backup."
             raise ShapeseekError(Reason.INVALID_SETTING, message)
@@ -76,8 +82,7 @@ class Postgres:
         )
 
     def identity(self) -> str:
-        with self.reading() as connection:
-            return str(connection.execute(select(_segment_place.c.subfolder)).scalar_one())
+        return self._place[1]
 
     def close(self) -> None:
         if self._watcher:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 from shapeseek.indexer.planning import Span
 from shapeseek.store.batch_reading import read_batch, sample_rows
 from shapeseek.store.catalog import Catalog, generation
-from shapeseek.store.collections import Collection, still_exists
+from shapeseek.store.collections import Collection
 from shapeseek.store.segment_files import packed
 from shapeseek.store.segments import Segment, load_quantiser
 
@@ -46,10 +46,7 @@ def build_segment(catalog: Catalog, collection: int, span: Span, quantiser_key: 
     """Its file is written under a new name, which the catalog has yet to be told."""
     with catalog.reading() as connection:
         built_at = generation(connection)
-        if not (
-            still_exists(connection, collection)
-            and (found := read_batch(connection, collection, span.after_key, span.last_key))
-        ):
+        if not (found := read_batch(connection, collection, span.after_key, span.last_key)):
             return Built(built_at, None)
         quantiser = load_quantiser(connection, quantiser_key) if quantiser_key else None
     batch, eoacs = found

@@ -41,7 +41,7 @@ MOST_WAITS = 30
 
 class Indexer:
     def __init__(self, catalog: Catalog, crew: Crew, progress: Progress) -> None:
-        self._catalog, self._progress, self._policy = catalog, progress, Policy()
+        self._catalog, self._progress = catalog, progress
         self._cluster = Cluster(crew.cluster) if crew.cluster else None
         workers = crew.workers or usable_cores()
         self._prompt = Extractors(workers)
@@ -135,7 +135,7 @@ class Indexer:
             pass
         self._progress("Building the index", 0, 0)
         self._upkeep.close()
-        upkeep = Upkeep(self._catalog, self._policy, builders_for(self._catalog, self._cluster))
+        upkeep = Upkeep(self._catalog, Policy(), builders_for(self._catalog, self._cluster))
         upkeep.settle()
         upkeep.tidy()
         self._catalog.promise(self._catalog.latest_generation())

@@ -76,8 +76,7 @@ class BuildOnCluster:
 
 
 def builders_for(catalog: Catalog, cluster: Cluster | None) -> Builders:
-    """No other machine can read a store that lies in a folder."""
-    if cluster and (catalog.is_shared or cluster.settings.is_on_this_machine):
+    if cluster and cluster.settings.can_read(catalog):
         return BuildOnCluster(cluster, catalog.reference)
     return BuildHere(catalog)
 

@@ -142,8 +142,8 @@ class Upkeep:
         """The caller must hold `building`. One commit names all, as they may be one segment's pieces."""
         results = list(self._builders.run(build_segment, [(collection.key, one, quantiser) for one in spans]))
         with self._catalog.writing(promising=False) as connection:
-            for span, built in zip(spans, results, strict=True):
-                if still_exists(connection, collection.key):
+            if still_exists(connection, collection.key):
+                for span, built in zip(spans, results, strict=True):
                     segments.replace_segments(
                         connection, collection.key, span.after_key, span.last_key, *built
                     )

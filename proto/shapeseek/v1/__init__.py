@@ -14,3 +14,5 @@ MAX_IMAGE_BYTES = 64 << 20
 # gRPC refuses over 4 MiB by default, at both ends. This admits a comparison of two of the largest images.
 MAX_MESSAGE_BYTES = 2 * MAX_IMAGE_BYTES + (1 << 20)
 MESSAGE_OPTIONS = (("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),)
+# gRPC's own back-off grows to two minutes, during which a restarted server would seem to be down.
+RECONNECT_OPTIONS = (("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 1_000))

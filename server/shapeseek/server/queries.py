@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.errors.cancellation import checkpoint
+from shapeseek.errors.cancellation import checkpoint, holding
 from shapeseek.errors.limits import MAX_STROKES, refuse_above
 from shapeseek.images.figure import Figure, figure_of_image, figure_of_polygon, figure_of_strokes
 from shapeseek.images.open_lines import line_in
@@ -70,13 +70,9 @@ class Shape:
 
 @contextmanager
 def _turn_to_decode() -> Iterator[None]:
-    while not _decoding.acquire(timeout=0.05):
-        checkpoint()
-    try:
+    with holding(_decoding):
         checkpoint()
         yield
-    finally:
-        _decoding.release()
 
 
 def shape_of(

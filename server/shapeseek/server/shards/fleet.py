@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 class Fleet:
     def __init__(self, catalog: Catalog, settings: ClusterSettings, replicas: int) -> None:
-        if not (catalog.is_shared or settings.is_on_this_machine):
+        if not settings.can_read(catalog):
             message = (
                 f"Other machines cannot read the store at {catalog.name}. Restore it into a shared store."
             )
@@ -86,7 +86,7 @@ class Fleet:
     def _place(self) -> None:
         with self._placing:
             links = self.links
-            members = frozenset(name for name, link in links.items() if not link.is_lost)
+            members = _members(links)
             assigned: dict[Link, list[Segment]] = {link: [] for link in links.values()}
             routes = {}
             for snapshot in self.snapshots.known() if members else []:
@@ -117,9 +117,13 @@ class Fleet:
         if usual and not any(_unreadiness(usual, segment)) and usual not in passed_over:
             return usual
         links = self.links
-        members = frozenset(name for name, link in links.items() if not link.is_lost)
+        members = _members(links)
         order = (links[name] for name in ranked(segment.name, members) if links[name] not in passed_over)
         return min(order, key=lambda link: _unreadiness(link, segment), default=None)
+
+
+def _members(links: dict[str, Link]) -> frozenset[str]:
+    return frozenset(name for name, link in links.items() if not link.is_lost)
 
 
 def _unreadiness(link: Link, segment: Segment) -> tuple[bool, bool]:

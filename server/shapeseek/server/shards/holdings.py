@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 from weakref import WeakValueDictionary
 
 from shapeseek.errors import ShapeseekError
-from shapeseek.errors.cancellation import checkpoint
+from shapeseek.errors.cancellation import checkpoint, holding
 from shapeseek.server.faults import faults_as_internal
 from shapeseek.server.shards.protocol import Holding, StaleViewError, UnknownViewError, View
 from shapeseek.store.catalog import Catalog
@@ -76,9 +76,7 @@ class Holdings:
 
     def _part(self, view: View) -> Part | None:
         held = self._wanted(view.segment)
-        while not held.lock.acquire(timeout=0.1):
-            checkpoint()
-        try:
+        with holding(held.lock):
             whole = self._loaded(held).part
             if view.deletions < held.least_deletions:
                 raise StaleViewError
@@ -90,8 +88,6 @@ class Holdings:
                 kept = list(held.views.items())[1 - VIEWS_KEPT :]
                 held.views = {**dict(kept), view.deletions: whole.without(view.deleted)}
             return held.views[view.deletions]
-        finally:
-            held.lock.release()
 
     def _loaded(self, held: _Held) -> Opened:
         if held.opened and held.is_ready:

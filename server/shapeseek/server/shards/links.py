@@ -23,6 +23,7 @@ from shapeseek.server.shards.protocol import (
 )
 from shapeseek.store.catalog import Reference
 from shapeseek.store.segments import Segment
+from shapeseek.v1 import RECONNECT_OPTIONS
 
 log = logging.getLogger(__name__)
 
@@ -87,9 +88,8 @@ class Link:
                 grpc.ssl_channel_credentials(contact.certificate, contact.key, contact.certificate),
                 [
                     *CHANNEL_OPTIONS,
+                    *RECONNECT_OPTIONS,
                     ("grpc.ssl_target_name_override", TLS_NAME),
-                    ("grpc.initial_reconnect_backoff_ms", 100),
-                    ("grpc.max_reconnect_backoff_ms", 1_000),
                     ("grpc.enable_http_proxy", 0),
                 ],
             )
