@@ -1,6 +1,6 @@
 """The results that the client returns. The API's messages describe each field."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @cache
 def _names(kind: Any) -> list[str]:
-    return [field.name for field in fields(kind)]
+    return [one.name for one in fields(kind)]
 
 
 class _FromMessage:
@@ -85,6 +85,16 @@ class Stretch(_FromMessage):
 
 
 @dataclass(frozen=True)
+class Instance:
+    """One place where a shape lies inside a picture."""
+
+    score: float
+    query_box: list[float]
+    box: list[float]
+    homography: list[float]
+
+
+@dataclass(frozen=True)
 class Hit(Match, _Named):
     """A stored image that a search found, with its match and the outline that matched."""
 
@@ -103,6 +113,14 @@ class Hit(Match, _Named):
     covered: float | None = None
     difference_box: list[float] | None = None
     """For a hit that is nearly a copy, the x, y, width and height of the place where it differs most."""
+    query_box: list[float] | None = None
+    """If one shape was found inside the other picture, its x, y, width and height in the query."""
+    box: list[float] | None = None
+    """The same in the stored image."""
+    homography: list[float] | None = None
+    """The 3 x 3 map from the query's pixels to the stored image's, row by row."""
+    instances: list[Instance] = field(default_factory=list)
+    """Every place where that shape was found, the best first."""
 
 
 @dataclass(frozen=True)
@@ -284,14 +302,21 @@ def _hit(hit: api.Hit) -> Hit:
         name: getattr(hit, name) if hit.HasField(name) else None for name in ("query_covered", "covered")
     }
     values = metadata.from_messages(hit.metadata)
-    return Hit.of(
-        hit, **match, **verified, label=label, stretch=stretch, metadata=values, difference_box=_box(hit)
-    )
+    places = {name: _box(hit, name) for name in ("difference_box", "query_box", "box")}
+    instances = [
+        Instance(one.score, _sides(one.query_box), _sides(one.box), list(one.homography))
+        for one in hit.instances
+    ]
+    found = {"homography": list(hit.homography) or None, "instances": instances}
+    return Hit.of(hit, **match, **verified, **places, **found, label=label, stretch=stretch, metadata=values)
 
 
-def _box(message: api.Hit | api.CompareResponse) -> list[float] | None:
-    box = message.difference_box
-    return [box.x, box.y, box.width, box.height] if message.HasField("difference_box") else None
+def _sides(box: api.Region) -> list[float]:
+    return [box.x, box.y, box.width, box.height]
+
+
+def _box(message: Any, name: str = "difference_box") -> list[float] | None:
+    return _sides(getattr(message, name)) if message.HasField(name) else None
 
 
 def comparison(reply: api.CompareResponse) -> Comparison:

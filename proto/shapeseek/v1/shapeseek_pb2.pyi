@@ -515,6 +515,10 @@ class Hit(_message.Message):
     QUERY_COVERED_FIELD_NUMBER: _builtins.int
     COVERED_FIELD_NUMBER: _builtins.int
     DIFFERENCE_BOX_FIELD_NUMBER: _builtins.int
+    QUERY_BOX_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    HOMOGRAPHY_FIELD_NUMBER: _builtins.int
+    INSTANCES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The image's id."""
     outline: _builtins.int
@@ -555,6 +559,22 @@ class Hit(_message.Message):
     def difference_box(self) -> Global___Region:
         """For a verified hit that is nearly a copy, where it differs most, in the stored image's pixels."""
 
+    @_builtins.property
+    def query_box(self) -> Global___Region:
+        """If one shape was found inside the other picture: where it is in the query, in the query's pixels."""
+
+    @_builtins.property
+    def box(self) -> Global___Region:
+        """Where the same shape is in the stored image, in that image's pixels."""
+
+    @_builtins.property
+    def homography(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The 3 x 3 map from the query's pixels to the stored image's, row by row. Empty unless the boxes are set."""
+
+    @_builtins.property
+    def instances(self) -> _containers.RepeatedCompositeFieldContainer[Global___Instance]:
+        """Every place where that shape was found, the best first. The first is the one above."""
+
     def __init__(
         self,
         *,
@@ -573,10 +593,14 @@ class Hit(_message.Message):
         query_covered: _builtins.float | None = ...,
         covered: _builtins.float | None = ...,
         difference_box: Global___Region | None = ...,
+        query_box: Global___Region | None = ...,
+        box: Global___Region | None = ...,
+        homography: _abc.Iterable[_builtins.float] | None = ...,
+        instances: _abc.Iterable[Global___Instance] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_covered", b"_covered", "_label", b"_label", "_query_covered", b"_query_covered", "covered", b"covered", "difference_box", b"difference_box", "label", b"label", "match", b"match", "query_covered", b"query_covered", "stretch", b"stretch"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_covered", b"_covered", "_label", b"_label", "_query_covered", b"_query_covered", "box", b"box", "covered", b"covered", "difference_box", b"difference_box", "label", b"label", "match", b"match", "query_box", b"query_box", "query_covered", b"query_covered", "stretch", b"stretch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_covered", b"_covered", "_label", b"_label", "_query_covered", b"_query_covered", "area", b"area", "centre_x", b"centre_x", "centre_y", b"centre_y", "covered", b"covered", "difference_box", b"difference_box", "hole", b"hole", "id", b"id", "label", b"label", "match", b"match", "metadata", b"metadata", "outline", b"outline", "page", b"page", "query_covered", b"query_covered", "query_outline", b"query_outline", "stretch", b"stretch"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_covered", b"_covered", "_label", b"_label", "_query_covered", b"_query_covered", "area", b"area", "box", b"box", "centre_x", b"centre_x", "centre_y", b"centre_y", "covered", b"covered", "difference_box", b"difference_box", "hole", b"hole", "homography", b"homography", "id", b"id", "instances", b"instances", "label", b"label", "match", b"match", "metadata", b"metadata", "outline", b"outline", "page", b"page", "query_box", b"query_box", "query_covered", b"query_covered", "query_outline", b"query_outline", "stretch", b"stretch"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__covered: _TypeAlias = _typing.Literal["covered"]  # noqa: Y015
     _WhichOneofArgType__covered: _TypeAlias = _typing.Literal["_covered", b"_covered"]  # noqa: Y015
@@ -592,6 +616,46 @@ class Hit(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__query_covered) -> _WhichOneofReturnType__query_covered | None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
+
+@_typing.final
+class Instance(_message.Message):
+    """One place where a shape lies inside a picture."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCORE_FIELD_NUMBER: _builtins.int
+    QUERY_BOX_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    HOMOGRAPHY_FIELD_NUMBER: _builtins.int
+    score: _builtins.float
+    """How sure the match is, as a hit's score."""
+    @_builtins.property
+    def query_box(self) -> Global___Region:
+        """Where the shape is in the query."""
+
+    @_builtins.property
+    def box(self) -> Global___Region:
+        """Where it is in the stored image."""
+
+    @_builtins.property
+    def homography(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The 3 x 3 map from the query's pixels to the stored image's, row by row."""
+
+    def __init__(
+        self,
+        *,
+        score: _builtins.float = ...,
+        query_box: Global___Region | None = ...,
+        box: Global___Region | None = ...,
+        homography: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "query_box", b"query_box"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "homography", b"homography", "query_box", b"query_box", "score", b"score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Instance: _TypeAlias = Instance  # noqa: Y015
 
 @_typing.final
 class Stretch(_message.Message):

@@ -12,7 +12,7 @@ from shapeseek.v1 import metadata
 from shapeseek.v1 import shapeseek_pb2 as api
 
 if TYPE_CHECKING:
-    from shapeseek.server.search.results import Hit, Member, SearchResult
+    from shapeseek.server.search.results import Hit, Instance, Member, SearchResult
     from shapeseek.shapes.distances.alignment import Match
     from shapeseek.shapes.distances.piece_placing import Stretch
     from shapeseek.shapes.verification.verdicts import Verdict
@@ -70,12 +70,22 @@ def hit(found: "Hit") -> api.Hit:
         query_outline=found.query_outline,
         stretch=_stretch(found.stretch) if found.stretch else None,
         **coverage(found),
+        **(_placement(found.instances[0]) if found.instances else {}),
+        instances=[api.Instance(score=one.score, **_placement(one)) for one in found.instances],
     )
+
+
+def _placement(found: "Instance") -> dict[str, Any]:
+    return {"query_box": _region(found.query_box), "box": _region(found.box), "homography": found.homography}
+
+
+def _region(box: tuple[float, float, float, float]) -> api.Region:
+    return api.Region(x=box[0], y=box[1], width=box[2], height=box[3])
 
 
 def coverage(found: "Hit | Verdict") -> dict[str, Any]:
     """Return the fields in which a message says how much of two shapes agrees, and where they differ."""
-    box = found.difference_box and dict(zip(("x", "y", "width", "height"), found.difference_box, strict=True))
+    box = found.difference_box and _region(found.difference_box)
     return {"query_covered": found.query_covered, "covered": found.covered, "difference_box": box}
 
 

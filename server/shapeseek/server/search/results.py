@@ -23,6 +23,16 @@ class RankedRow(NamedTuple):
     """The alignment as an (m,) float64 array, where the key does not hold it."""
 
 
+class Instance(NamedTuple):
+    """One place where a shape lies inside a picture. Each box is x, y, width and height."""
+
+    score: float
+    query_box: tuple[float, float, float, float]
+    box: tuple[float, float, float, float]
+    homography: tuple[float, ...]
+    """The 3 x 3 map from the query's pixels to the stored image's, row by row."""
+
+
 @dataclass(frozen=True)
 class Hit:
     """A stored image that matches, and how the query lies on it. The API's `Hit` explains each field."""
@@ -42,6 +52,8 @@ class Hit:
     """The share of the query's edges that the image has too. None unless the hit was verified."""
     covered: float | None = None
     difference_box: tuple[float, float, float, float] | None = None
+    instances: tuple[Instance, ...] = ()
+    """Where one shape was found inside the other picture, the best first."""
 
 
 def outline_hit(reader: SegmentReader, row: int, match: Match, query_outline: int = 0) -> Hit:
