@@ -94,6 +94,7 @@ class Client:
         outline: int = 0,
         region: Sequence[float] | None = None,
         read_as: ReadAs = "auto",
+        id_collection: str | None = None,
         k: int | None = None,
         mode: Mode = "auto",
         ranking: Ranking | None = None,
@@ -114,7 +115,7 @@ class Client:
         k is 10 unless given; with `max_distance` or `min_score` it is 10,000. With no `ranking`, the hits
         are verified and ordered by score; but those of a polygon are ordered by the median distance.
         """
-        query = Query(image, polygon, id, strokes, outline, region, read_as)
+        query = Query(image, polygon, id, strokes, outline, region, read_as, id_collection=id_collection)
         request = search_request(
             self.collection,
             query,

@@ -62,6 +62,7 @@ class Query:
 
     `outline` is a number as `inspect` lists them. For an image, `region` is an (x, y, width, height) around
     the object that is meant, and `read_as` may say that it holds "labels" or is a "picture".
+    `id_collection` names the collection that holds `id`, if it is not the client's own.
     """
 
     image: ImageLike = None
@@ -71,6 +72,7 @@ class Query:
     outline: int = 0
     region: Sequence[float] | None = None
     read_as: ReadAs = "auto"
+    id_collection: str | None = None
 
     def message(self) -> api.Query:
         """Return the query as a message, reading and encoding its image."""
@@ -80,6 +82,7 @@ class Query:
                 x, y, width, height = self.region
                 shape["region"] = api.Region(x=x, y=y, width=width, height=height)
         with _as_invalid_input("The query"):
+            shape["id_collection"] = self.id_collection
             return api.Query(outline=self.outline, read_as=choice("read_as", self.read_as, READ_AS), **shape)
 
 

@@ -22,6 +22,7 @@ class QueryOptions(TypedDict, total=False):
     outline: int
     region: Sequence[float] | None
     read_as: ReadAs
+    id_collection: str | None
 
 
 class SearchOptions(TypedDict, total=False):

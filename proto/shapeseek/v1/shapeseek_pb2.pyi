@@ -271,6 +271,7 @@ class Query(_message.Message):
     OUTLINE_FIELD_NUMBER: _builtins.int
     REGION_FIELD_NUMBER: _builtins.int
     READ_AS_FIELD_NUMBER: _builtins.int
+    ID_COLLECTION_FIELD_NUMBER: _builtins.int
     image: _builtins.bytes
     """The content of an image file."""
     id: _builtins.str
@@ -279,6 +280,8 @@ class Query(_message.Message):
     """Which of the shape's outlines, numbered as Inspect lists them. 0 is the main object."""
     read_as: Global___ReadAs.ValueType
     """For an image: whether it is a label mask or an ordinary picture."""
+    id_collection: _builtins.str
+    """For an id: the collection that holds the image. Empty means the request's collection."""
     @_builtins.property
     def polygon(self) -> Global___Polygon:
         """An outline."""
@@ -301,10 +304,11 @@ class Query(_message.Message):
         outline: _builtins.int = ...,
         region: Global___Region | None = ...,
         read_as: Global___ReadAs.ValueType = ...,
+        id_collection: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "polygon", b"polygon", "region", b"region", "shape", b"shape", "strokes", b"strokes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "outline", b"outline", "polygon", b"polygon", "read_as", b"read_as", "region", b"region", "shape", b"shape", "strokes", b"strokes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "id_collection", b"id_collection", "image", b"image", "outline", b"outline", "polygon", b"polygon", "read_as", b"read_as", "region", b"region", "shape", b"shape", "strokes", b"strokes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_shape: _TypeAlias = _typing.Literal["image", "polygon", "id", "strokes"]  # noqa: Y015
     _WhichOneofArgType_shape: _TypeAlias = _typing.Literal["shape", b"shape"]  # noqa: Y015

@@ -149,3 +149,17 @@ def test_an_empty_request_is_answered_or_refused(service, method):
     with grpc.insecure_channel(service.address) as channel:
         answer = channel.unary_unary(f"/{SERVICE.full_name}/{method}").future(b"")
         assert answer.code().name in ("OK", "INVALID_ARGUMENT", "NOT_FOUND")
+
+
+@pytest.mark.parametrize("mode", ["auto", "edges"])
+def test_a_stored_image_of_one_collection_is_searched_for_in_another(client, blobs, mode):
+    client.upsert([Item("blobs/7.png", png(blob(7))), Item("blobs/8.png", png(blob(9)))], wait=True)
+    for name, copy in (("blobs/7.png", "blobs/7.png"), ("blobs/8.png", "blobs/9.png")):
+        found = blobs.search(id=name, id_collection=client.collection, mode=mode, exclude_query=True)
+        assert (found.hits[0].id, found.hits[0].score > 0.85) == (copy, True)
+    other = Query(id="blobs/8.png", id_collection=client.collection)
+    assert blobs.compare(other, Query(id="blobs/9.png")).verified.score > 0.85
+    with pytest.raises(NotFoundError, match="no collection 'absent'"):
+        blobs.search(id="blobs/7.png", id_collection="absent")
+    with pytest.raises(InvalidInputError, match="has no id"):
+        blobs.search(polygon=FLAG, id_collection=client.collection)

@@ -45,6 +45,12 @@ def search(
     ids: Annotated[
         list[str] | None, typer.Option("--id", metavar="ID", help="Search for a stored image.")
     ] = None,
+    id_collection: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The collection that holds each --id, if it is not the one searched."
+        ),
+    ] = None,
     exclude_query: Annotated[
         bool, typer.Option("--exclude-query", help="Leave the image of each --id out of its own hits.")
     ] = False,
@@ -95,7 +101,7 @@ def search(
 
     part = partial(Query, outline=outline, region=parsed_region(region), read_as=read_as or "auto")
     queries = [(name, part(image=name)) for name in images or []] + [
-        (name, part(id=name)) for name in ids or []
+        (name, part(id=name, id_collection=id_collection)) for name in ids or []
     ]
     if not queries:
         raise typer.BadParameter("Give an image file, or a stored --id.")

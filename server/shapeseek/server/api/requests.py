@@ -35,6 +35,7 @@ def query(message: api.Query) -> Query:
         message.outline,
         box and (box.x, box.y, box.width, box.height),
         read_as(message.read_as),
+        id_collection=message.id_collection,
     )
 
 

@@ -86,11 +86,22 @@ class Describer:
 
     query: Query
     collection: str = ""
+    """The collection that is searched."""
     catalog: Callable[[], Catalog] | None = None
     """What opens the store. Only a query by id needs it."""
     max_outlines: int | None = None
     """How many of a stored image's outlines to read. None means all."""
     _outlined: Shape | None = field(default=None, init=False)
+
+    @property
+    def query_collection(self) -> str:
+        """The name of the collection that holds a stored query."""
+        return checked_name(self.query.id_collection or self.collection)
+
+    @property
+    def own_id(self) -> str | None:
+        """The query's id, if the query is itself among the images that are searched."""
+        return self.query.id if self.query_collection == checked_name(self.collection) else None
 
     def shape(self, outlined: bool = True) -> Shape:
         """Load the query. A caller that needs no outlines can save the time that tracing them takes."""
@@ -101,6 +112,8 @@ class Describer:
 
     def _load(self, outlined: bool) -> Shape:
         query = self.query
+        if query.id_collection and query.id is None:
+            raise invalid("id_collection says where a stored id is, and this query has no id.")
         if query.image is not None:
             with decoding_slot():
                 figure = figure_of_image(query.image, query.read_as, query.region, outlined)
@@ -129,7 +142,7 @@ class Describer:
 
     def _load_stored(self, catalog: Catalog, image_id: str) -> Shape:
         with catalog.reading() as connection:
-            collection = find_collection(connection, checked_name(self.collection))
+            collection = find_collection(connection, self.query_collection)
             image = images.find_image(connection, collection.key, image_id)
             outlines = images.outlines_of(connection, image.key, self.max_outlines)
             eoac = next(iter(images.eoacs_of(connection, image.key).values()), None)

@@ -21,7 +21,7 @@ from shapeseek.shapes.distances.edge_matching import EdgeMatcher
 from shapeseek.shapes.units import PICTURE_EOAC_SHAPE, PICTURE_EOAC_SIZE
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.index.snapshot import Snapshot
-from shapeseek.store.tables.collections import checked_name, find_collection
+from shapeseek.store.tables.collections import find_collection
 from shapeseek.store.tables.images import find_image
 from shapeseek.store.tables.previews import StoredPreview, previews_of
 
@@ -54,7 +54,7 @@ def query_photo(describer: Describer, shape: Shape) -> Photo | None:
     query = describer.query
     if not shape.figure and query.id is not None and describer.catalog:
         with describer.catalog().reading() as connection:
-            collection = find_collection(connection, checked_name(describer.collection))
+            collection = find_collection(connection, describer.query_collection)
             key = find_image(connection, collection.key, query.id).key
             return stored_photo(previews_of(connection, [key]).get(key))
     if not (shape.figure and shape.figure.previews):

@@ -31,6 +31,8 @@ class Query:
     region: tuple[float, float, float, float] | None = None
     """The x, y, width and height of a box round what is meant."""
     read_as: ReadAs = ReadAs.AUTO
+    id_collection: str = ""
+    """The collection that holds the image `id`. Empty means the one that is searched."""
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class Searcher:
             work = partial(pipeline.search, load(mode)(describer, options))
         seconds = time.perf_counter() - started
         found = self.snapshots().search(checked_name(collection), condition, work)
-        hits = [hit for hit in found.hits if not (options.exclude_query and hit.id == query.id)]
+        hits = [hit for hit in found.hits if not (options.exclude_query and hit.id == describer.own_id)]
         truncated = found.truncated or (options.is_range and len(hits) > k)
         return replace(found, hits=hits[:k], truncated=truncated, describe_seconds=seconds)
 

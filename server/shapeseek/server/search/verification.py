@@ -142,7 +142,7 @@ class VerifiedSearch:
         return found
 
     def _has_copy(self) -> bool:
-        own = self._describer.query.id
+        own = self._describer.own_id
         return any(hit.match.score >= COPY_SCORE and hit.id != own for hit in self._hits.values())
 
     def _add_photographs(self) -> set[str]:
