@@ -139,6 +139,7 @@ class AsyncClient:
     preview = _awaitable(Client.preview)
     original = _awaitable(Client.original)
     list = _iterable(Client.list)
+    count = _awaitable(Client.count)
     failed_files = _iterable(Client.failed_files)
     collections = _awaitable(Client.collections)
     status = _awaitable(Client.status)

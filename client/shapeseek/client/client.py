@@ -96,6 +96,7 @@ class Client:
         read_as: ReadAs = "auto",
         id_collection: str | None = None,
         k: int | None = None,
+        offset: int = 0,
         mode: Mode = "auto",
         ranking: Ranking | None = None,
         exact: bool = False,
@@ -124,6 +125,7 @@ class Client:
             filter,
             mirror,
             k=k,
+            offset=offset,
             exact=exact,
             effort=effort,
             max_distance=max_distance,
@@ -290,14 +292,33 @@ class Client:
         reply = self._call("Get", api.GetRequest(collection=self.collection, id=id, with_original=True))
         return results.points(reply.polygon) if reply.HasField("polygon") else bytes(reply.file)
 
-    def list(self, *, filter: FilterLike = None, page_size: int = 1_000) -> Iterator[Image]:
-        """Iterate over the images that pass the filter, in order of id, fetching a page at a time."""
-        request = api.ListRequest(collection=self.collection, page_size=page_size, filter=expression(filter))
+    def list(
+        self, *, filter: FilterLike = None, id_contains: str = "", page_size: int = 1_000
+    ) -> Iterator[Image]:
+        """Iterate over the images that pass the filter, in order of id, fetching a page at a time.
+
+        With `id_contains`, an image's id must also contain that text, in any letter case.
+        """
+        request = api.ListRequest(
+            collection=self.collection,
+            page_size=page_size,
+            filter=expression(filter),
+            id_contains=id_contains,
+        )
         return (results.image(image) for page in self._pages("List", request) for image in page.images)
 
-    def failed_files(self) -> Iterator[FailedFile]:
-        """Iterate over the files in the collection's folders that could not be indexed."""
-        pages = self._pages("ListFailedFiles", api.ListFailedFilesRequest(collection=self.collection))
+    def count(self, *, filter: FilterLike = None, id_contains: str = "") -> int:
+        """Return the number of images that `list` would give."""
+        request = api.ListRequest(
+            collection=self.collection, page_size=1, filter=expression(filter), id_contains=id_contains
+        )
+        return int(self._call("List", request).total_size)
+
+    def failed_files(self, *, uploads: bool = False) -> Iterator[FailedFile]:
+        """Iterate over the folders' files that could not be indexed, or over the last week's such uploads."""
+        pages = self._pages(
+            "ListFailedFiles", api.ListFailedFilesRequest(collection=self.collection, uploads=uploads)
+        )
         return (
             FailedFile(one.id, one.error.reason, one.error.message) for page in pages for one in page.files
         )

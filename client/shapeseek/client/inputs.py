@@ -21,22 +21,27 @@ RANKINGS = {name.removeprefix("RANKING_").lower(): value for name, value in api.
 
 @dataclass(frozen=True)
 class Item:
-    """An image or a polygon to store under an id."""
+    """An image or a polygon to store under an id. With `create_only`, it fails if that id is taken."""
 
     id: str
     image: ImageLike = None
     polygon: PolygonLike = None
     metadata: Mapping[str, Any] | None = None
     read_as: ReadAs = "auto"
+    create_only: bool = False
 
     def message(self) -> api.Item:
         """Return the item as a message, reading and encoding its image."""
         shape = _shape(image=self.image, polygon=self.polygon)
         with _as_invalid_input("The metadata"):
-            fields = metadata.to_messages(self.metadata or {})
+            fields = metadata.to_messages({} if self.metadata is None else self.metadata)
         with _as_invalid_input("The id"):
             return api.Item(
-                id=self.id, metadata=fields, read_as=choice("read_as", self.read_as, READ_AS), **shape
+                id=self.id,
+                metadata=fields,
+                create_only=self.create_only,
+                read_as=choice("read_as", self.read_as, READ_AS),
+                **shape,
             )
 
 

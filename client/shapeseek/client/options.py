@@ -29,6 +29,7 @@ class SearchOptions(TypedDict, total=False):
     """The keyword arguments of `Client.search` that are not part of the query."""
 
     k: int | None
+    offset: int
     mode: Mode
     ranking: Ranking | None
     exact: bool

@@ -29,7 +29,7 @@ from shapeseek.store.tables.collections import (
 )
 from shapeseek.store.tables.image_changes import NewImage, put_images, remove_images, revise_images
 from shapeseek.store.tables.images import Record
-from shapeseek.store.tables.writes import Action, Write
+from shapeseek.store.tables.writes import UPLOADS, Action, Write
 
 BYTES_A_COMMIT = 64 << 20
 
@@ -72,7 +72,7 @@ def _by_collection(head: dict[int, Write]) -> Iterator[tuple[str, dict[int, Writ
 
 def _jobs(connection: Connection, head: dict[int, Write]) -> Iterator[tuple[int, Job]]:
     """Yield a job for each upsert, in order, unless its id already holds that content."""
-    upserts = {key: write for key, write in head.items() if write.action is Action.UPSERT}
+    upserts = {key: write for key, write in head.items() if write.action in UPLOADS}
     stored = {
         name: images.records(connection, collection.key, [write.target for write in run.values()])
         for name, run in _by_collection(upserts)
@@ -90,7 +90,7 @@ def _jobs(connection: Connection, head: dict[int, Write]) -> Iterator[tuple[int,
 
 
 def _apply(connection: Connection, name: str, run: dict[int, Write], results: dict[int, Result]) -> None:
-    if any(write.action in (Action.UPSERT, Action.CREATE_COLLECTION) for write in run.values()):
+    if any(write.action in (*UPLOADS, Action.CREATE_COLLECTION) for write in run.values()):
         collection = ensure_collection(connection, name)
     else:
         collection = found.key if (found := collection_named(connection, name)) else 0
@@ -107,6 +107,8 @@ def _apply(connection: Connection, name: str, run: dict[int, Write], results: di
                 versions[write.target] = _with_metadata(versions.get(write.target), write)
             elif write.action is not Action.CREATE_COLLECTION:
                 _refuse_folders_id(write.target, record, folders)
+                if write.action is Action.CREATE and versions.get(write.target):
+                    raise ShapeseekError(Reason.ID_TAKEN, "Another image has this id, and was kept.")
                 versions[write.target] = _replacement(write, results.get(key), record)
         except ShapeseekError as error:
             errors[key] = error

@@ -338,6 +338,7 @@ class SearchRequest(_message.Message):
     MAX_ROTATION_FIELD_NUMBER: _builtins.int
     EFFORT_FIELD_NUMBER: _builtins.int
     EXCLUDE_QUERY_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Where to search."""
     k: _builtins.int
@@ -370,6 +371,8 @@ class SearchRequest(_message.Message):
     """Multiplies the number of candidates, which trades time for recall. From 0.01 to 100. Unset means 1."""
     exclude_query: _builtins.bool
     """In a search by id, leave that image out of the hits."""
+    offset: _builtins.int
+    """Pass over this many hits. With multiples of k, the pages neither repeat nor skip a hit. offset + k is at most 10,000."""
     @_builtins.property
     def query(self) -> Global___Query:
         """What to search for."""
@@ -393,10 +396,11 @@ class SearchRequest(_message.Message):
         max_rotation: _builtins.float | None = ...,
         effort: _builtins.float | None = ...,
         exclude_query: _builtins.bool = ...,
+        offset: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_effort", b"_effort", "_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "effort", b"effort", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "query", b"query"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_effort", b"_effort", "_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "collection", b"collection", "each_outline", b"each_outline", "effort", b"effort", "exact", b"exact", "exclude_query", b"exclude_query", "filter", b"filter", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "mode", b"mode", "no_mirror", b"no_mirror", "query", b"query", "ranking", b"ranking"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_effort", b"_effort", "_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "collection", b"collection", "each_outline", b"each_outline", "effort", b"effort", "exact", b"exact", "exclude_query", b"exclude_query", "filter", b"filter", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "mode", b"mode", "no_mirror", b"no_mirror", "offset", b"offset", "query", b"query", "ranking", b"ranking"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__effort: _TypeAlias = _typing.Literal["effort"]  # noqa: Y015
     _WhichOneofArgType__effort: _TypeAlias = _typing.Literal["_effort", b"_effort"]  # noqa: Y015
@@ -1424,12 +1428,15 @@ class Item(_message.Message):
     POLYGON_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
     READ_AS_FIELD_NUMBER: _builtins.int
+    CREATE_ONLY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Any text of 1 to 1,024 bytes without control characters."""
     image: _builtins.bytes
     """The content of an image file."""
     read_as: Global___ReadAs.ValueType
     """For an image: whether it is a label mask or an ordinary picture."""
+    create_only: _builtins.bool
+    """Never replace an image: if the id is stored when this write's turn comes, the write fails as ID_TAKEN."""
     @_builtins.property
     def polygon(self) -> Global___Polygon:
         """An outline."""
@@ -1446,10 +1453,11 @@ class Item(_message.Message):
         polygon: Global___Polygon | None = ...,
         metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
         read_as: Global___ReadAs.ValueType = ...,
+        create_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "polygon", b"polygon", "shape", b"shape"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "metadata", b"metadata", "polygon", b"polygon", "read_as", b"read_as", "shape", b"shape"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_only", b"create_only", "id", b"id", "image", b"image", "metadata", b"metadata", "polygon", b"polygon", "read_as", b"read_as", "shape", b"shape"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_shape: _TypeAlias = _typing.Literal["image", "polygon"]  # noqa: Y015
     _WhichOneofArgType_shape: _TypeAlias = _typing.Literal["shape", b"shape"]  # noqa: Y015
@@ -2129,6 +2137,8 @@ class ListRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
+    ID_CONTAINS_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """What to list."""
     page_size: _builtins.int
@@ -2137,6 +2147,10 @@ class ListRequest(_message.Message):
     """The last page's next_page_token; empty for the first page."""
     filter: _builtins.str
     """A filter on metadata, as in SearchRequest."""
+    id_contains: _builtins.str
+    """List only the images whose ids contain this text, in any letter case."""
+    offset: _builtins.int
+    """Pass over this many images, after those that page_token passes over."""
     def __init__(
         self,
         *,
@@ -2144,10 +2158,12 @@ class ListRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         filter: _builtins.str = ...,
+        id_contains: _builtins.str = ...,
+        offset: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "id_contains", b"id_contains", "offset", b"offset", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2161,8 +2177,11 @@ class ListResponse(_message.Message):
 
     IMAGES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TOTAL_SIZE_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """Empty on the last page."""
+    total_size: _builtins.int
+    """How many images pass the filter and id_contains, on all pages together."""
     @_builtins.property
     def images(self) -> _containers.RepeatedCompositeFieldContainer[Global___Image]:
         """Sorted by id."""
@@ -2172,10 +2191,11 @@ class ListResponse(_message.Message):
         *,
         images: _abc.Iterable[Global___Image] | None = ...,
         next_page_token: _builtins.str = ...,
+        total_size: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["images", b"images", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["images", b"images", "next_page_token", b"next_page_token", "total_size", b"total_size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2190,22 +2210,26 @@ class ListFailedFilesRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    UPLOADS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection whose folders hold the files."""
     page_size: _builtins.int
     """0 means 100; more than 1,000 means 1,000."""
     page_token: _builtins.str
     """The last page's next_page_token; empty for the first page."""
+    uploads: _builtins.bool
+    """List instead the uploads that failed in the last seven days, unless their ids have been stored since."""
     def __init__(
         self,
         *,
         collection: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        uploads: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "page_size", b"page_size", "page_token", b"page_token", "uploads", b"uploads"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

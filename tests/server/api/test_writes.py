@@ -62,7 +62,7 @@ def test_bad_items_fail_alone_and_leave_what_was_stored(client, tmp_path):
         Item("missing", image=tmp_path / "missing.png"),
         Item("good", polygon=SQUARE),
         Item("", polygon=SQUARE),
-        Item("nan", polygon=SQUARE, metadata={"x": float("nan")}),
+        Item("infinite", polygon=SQUARE, metadata={"x": float("inf")}),
         Item("wordy", polygon=SQUARE, metadata={"x": "x" * 70_000}),
         Item("empty", image=b""),
     ]

@@ -5,7 +5,8 @@ from shapeseek.indexer.compaction.compactor import Compactor
 from shapeseek.indexer.compaction.planning import Policy
 from shapeseek.server.shards.loaded_segments import LoadedSegments
 from shapeseek.server.shards.protocol import StaleViewError, UnknownViewError, View
-from shapeseek.store.index.snapshot import Snapshots, ids_after
+from shapeseek.store.index.listing import list_ids
+from shapeseek.store.index.snapshot import Snapshots
 from tests.stocking import described, put, remove, segment_file
 
 NAMES = list("abcdefgh")
@@ -26,7 +27,7 @@ def view(catalog):
 
 
 def shown(loaded_segments, view):
-    return ids_after(loaded_segments.snapshot([view]), "", 99)
+    return list_ids(loaded_segments.snapshot([view]), "", "", 99)[0]
 
 
 def test_each_server_is_shown_its_own_moment_in_any_order(catalog, view):

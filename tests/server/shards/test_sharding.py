@@ -158,6 +158,7 @@ def test_an_exact_search_is_the_same_hit_for_hit(whole, query):
 def test_lists_duplicates_and_an_empty_result_are_the_same(whole):
     for call in (
         lambda client: list(client.list(filter="n = 20", page_size=50)),
+        lambda client: (client.count(id_contains="12"), list(client.list(id_contains="12", page_size=50))),
         lambda client: client.duplicates(filter="n < 20"),
     ):
         assert call(whole.sharded) == call(whole.single) != []

@@ -24,6 +24,7 @@ def add(
         str | None, typer.Option("--id", help="The id of a single image.", show_default="its path")
     ] = None,
     metadata: Annotated[str, typer.Option(metavar="JSON", help="An object to keep with each image.")] = "{}",
+    create_only: Annotated[bool, typer.Option("--create-only", help="Never replace a stored image.")] = False,
     read_as: ReadAs = None,
     collection: Collection = "default",
     as_json: Json = False,
@@ -41,6 +42,7 @@ def add(
             path.as_posix() if image_id is None else image_id,
             image=path,
             metadata=fields,
+            create_only=create_only,
             read_as=read_as or "auto",
         )
         for path in images
@@ -160,6 +162,10 @@ def list_images(
         bool, typer.Option("--failed", help="List the files that could not be indexed.")
     ] = False,
     filter: Filter = None,
+    id_contains: Annotated[
+        str, typer.Option(metavar="TEXT", help="Only ids that contain this, in any letter case.")
+    ] = "",
+    count: Annotated[bool, typer.Option("--count", help="Print only how many there are.")] = False,
     collection: Collection = "default",
     as_json: Json = False,
     *,
@@ -169,7 +175,14 @@ def list_images(
     from shapeseek.client import FailedFile
 
     with target.connect(collection) as client:
-        for one in client.failed_files() if failed else client.list(filter=filter):
+        if count:
+            print(
+                len([*client.failed_files()])
+                if failed
+                else client.count(filter=filter, id_contains=id_contains)
+            )
+            return
+        for one in client.failed_files() if failed else client.list(filter=filter, id_contains=id_contains):
             if as_json:
                 print_json(one)
             else:

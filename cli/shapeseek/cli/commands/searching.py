@@ -65,6 +65,7 @@ def search(
             show_default="10; all of a range",
         ),
     ] = None,
+    offset: Annotated[int, typer.Option(min=0, help="Pass over this many hits, to get a later page.")] = 0,
     mode: ModeOption = DEFAULT_MODE,
     ranking: Annotated[
         Ranking | None, setting("ranking", labels(RANKINGS), show_default="verified, in auto mode")
@@ -112,6 +113,7 @@ def search(
         results = client.search_many(
             (query for _, query in queries),
             k=k,
+            offset=offset,
             mode=mode,
             ranking=ranking,
             exact=exact,

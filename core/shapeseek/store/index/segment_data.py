@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from shapeseek.shapes.arrays import Bytes, Indices, Integers, Vectors
 from shapeseek.shapes.units import SUBSAMPLE_STRIDE
 from shapeseek.store.descriptors import IN_SEGMENTS, DescriptorArrays, Per
+from shapeseek.store.filters.substrings import SubstringIndex
 from shapeseek.store.filters.terms import TermIndex
 
 if TYPE_CHECKING:
@@ -119,6 +120,11 @@ class SegmentData(DescriptorArrays):
     def terms(self) -> TermIndex:
         """The inverted index of the metadata."""
         return TermIndex(self.term_text, self.term_starts, self.term_images, self.term_image_starts)
+
+    @cached_property
+    def id_index(self) -> SubstringIndex:
+        """The trigram index of the ids. It is built on first use, since most stores never need it."""
+        return SubstringIndex(map(self.image_id, range(len(self.keys))))
 
     def _text(self, number: int) -> str:
         return str(self.text.data[self.text_starts.item(number) : self.text_starts.item(number + 1)], "utf-8")

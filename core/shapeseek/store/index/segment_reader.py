@@ -55,6 +55,10 @@ class SegmentReader:
             self._filtered.pop(stale, None)
         return reader
 
+    def with_id_part(self, part: str) -> Self:
+        """Return a reader in which the images whose ids do not contain some text count as deleted."""
+        return replace(self, alive_images=self.alive_images & self.data.id_index.containing(part))
+
     def ids_after(self, after_id: str, limit: int) -> Iterator[str]:
         """Yield in order up to `limit` ids of live images that follow an id."""
         start = bisect_right(range(len(self.data.keys)), after_id, key=self.data.image_id)

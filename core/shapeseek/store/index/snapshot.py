@@ -1,13 +1,11 @@
 """The segments, deletions and fresh rows that one query sees, kept in step with the catalog."""
 
-import heapq
 import logging
 import threading
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import islice
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 from weakref import WeakValueDictionary
@@ -118,17 +116,6 @@ class Snapshot:
                     found[reader.quantiser] = Cells([*readers, reader], list(map(np.add, before, sizes)))
             self._cells[kind] = found
         return self._cells[kind]
-
-
-def ids_after(searched: Searchable, after_id: str, limit: int) -> list[str]:
-    """Return in order the first `limit` ids that follow an id."""
-    return list(islice(heapq.merge(*searched.gather(partial(_ids_after, after_id, limit))), limit))
-
-
-def _ids_after(after_id: str, limit: int, snapshot: Snapshot) -> list[str]:
-    return list(
-        islice(heapq.merge(*(reader.ids_after(after_id, limit) for reader in snapshot.readers)), limit)
-    )
 
 
 class Opened(NamedTuple):

@@ -188,10 +188,12 @@ def not_found(image_id: str) -> ShapeseekError:
     return ShapeseekError(Reason.IMAGE_NOT_FOUND, f"The collection has no image {image_id[:200]!r}.")
 
 
-def list_images(connection: Connection, collection: int, after_id: str, limit: int) -> list[StoredImage]:
-    """List in order up to `limit` images whose ids follow an id."""
+def list_images(
+    connection: Connection, collection: int, after_id: str, limit: int, offset: int = 0
+) -> list[StoredImage]:
+    """List in order up to `limit` images whose ids follow an id, after the first `offset` of those."""
     page = _STORED.where(images.c.collection == collection, images.c.id > after_id).order_by(images.c.id)
-    return [_stored(row) for row in connection.execute(page.limit(limit))]
+    return [_stored(row) for row in connection.execute(page.limit(limit).offset(offset))]
 
 
 def first_ids(connection: Connection, collection: int, limit: int) -> Sequence[str]:

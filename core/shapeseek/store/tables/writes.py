@@ -13,8 +13,10 @@ from shapeseek.shapes.descriptors.description import ReadAs
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.tables.bulk import insert_rows
 from shapeseek.store.tables.checksums import damaged, is_intact, update_integers, update_rows
+from shapeseek.store.tables.collections import Collection
+from shapeseek.store.tables.folder_files import Rejection
 from shapeseek.store.tables.images import UPLOADS_AT_ONCE, AnyRow
-from shapeseek.store.tables.schema import store, writes
+from shapeseek.store.tables.schema import images, store, writes
 
 FAILURE_DAYS = 7
 # Older successes are known only by not being failures, so that a busy store does not grow.
@@ -27,6 +29,8 @@ class Action(StrEnum):
     """What a write asks for."""
 
     UPSERT = auto()
+    CREATE = auto()
+    """An upsert that fails if its id is stored."""
     DELETE = auto()
     MERGE_METADATA = auto()
     REPLACE_METADATA = auto()
@@ -34,6 +38,10 @@ class Action(StrEnum):
     DELETE_COLLECTION = auto()
     SYNC = auto()
     """A folder that one `shapeseek index` hands to the running indexer. The API cannot ask for it."""
+
+
+UPLOADS = Action.UPSERT, Action.CREATE
+"""The actions that carry an image."""
 
 
 class State(StrEnum):
@@ -239,6 +247,32 @@ def any_pending_for(connection: Connection, collection: str) -> bool:
         writes.c.state == State.PENDING, writes.c.collection_name == collection
     )
     return connection.execute(waiting.limit(1)).first() is not None
+
+
+def failed_uploads(
+    connection: Connection, collection: Collection, after_id: str, limit: int
+) -> list[Rejection]:
+    """List in order up to `limit` ids that follow an id, and whose upload failed and was not made good."""
+    stored_since = select(images.c.key).where(
+        images.c.collection == collection.key,
+        images.c.id == writes.c.target,
+        images.c.indexed_at > writes.c.queued_at,
+    )
+    latest = select(func.max(writes.c.key)).where(
+        writes.c.state == State.FAILED,
+        writes.c.collection_name == collection.name,
+        writes.c.action.in_(UPLOADS),
+        writes.c.reason != Reason.ID_TAKEN,
+        writes.c.target > after_id,
+        writes.c.queued_at > time.time() - FAILURE_DAYS * 86_400,
+        ~stored_since.exists(),
+    )
+    chosen = writes.c.key.in_(latest.group_by(writes.c.target).correlate(None))
+    rows = select(*writes.c["target", "reason", "message"]).where(chosen).order_by(writes.c.target)
+    return [
+        Rejection(target, ShapeseekError(Reason(reason), message))
+        for target, reason, message in connection.execute(rows.limit(limit))
+    ]
 
 
 def forget_old_outcomes(connection: Connection) -> None:

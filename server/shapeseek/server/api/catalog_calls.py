@@ -11,15 +11,14 @@ import numpy as np
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.arguments import invalid
 from shapeseek.errors.cancellation import checkpoint
-from shapeseek.errors.limits import MAX_PAGE_SIZE
+from shapeseek.errors.limits import MAX_FILE_ID_BYTES, MAX_PAGE_SIZE, refuse_above
 from shapeseek.server.api import replies
 from shapeseek.server.api.choices import MODE_CHOICES, RANKING_CHOICES
 from shapeseek.server.views import Views
 from shapeseek.shapes.descriptors.description import POLYGON_TYPE
 from shapeseek.store.catalog import Catalog
-from shapeseek.store.filters.conditions import Filter
 from shapeseek.store.filters.syntax import parse_filter
-from shapeseek.store.index.snapshot import ids_after
+from shapeseek.store.index.listing import list_ids
 from shapeseek.store.originals import read_if_unchanged
 from shapeseek.store.tables import images, writes
 from shapeseek.store.tables.collections import all_collections, checked_name, find_collection, sources_of
@@ -66,9 +65,11 @@ class CatalogCalls:
     def list(self, request: api.ListRequest) -> api.ListResponse:
         """Read one page of a collection, in the order of the ids."""
         size, after_id = _page_of(request)
-        name, condition = checked_name(request.collection), parse_filter(request.filter)
-        found = self._following(name, condition, after_id, size + 1)
-        page, room = api.ListResponse(), PAGE_BYTES
+        if request.offset < 0:
+            raise invalid(f"offset must not be negative, and is {request.offset}.")
+        refuse_above(len(request.id_contains.encode()), MAX_FILE_ID_BYTES, "bytes in id_contains")
+        found, total = self._following(request, after_id, size + 1)
+        page, room = api.ListResponse(total_size=total), PAGE_BYTES
         for image in found:
             if len(page.images) == size or room <= 0:
                 page.next_page_token = _token_after(page.images[-1].id)
@@ -78,27 +79,38 @@ class CatalogCalls:
         return page
 
     def _following(
-        self, name: str, condition: Filter | None, after_id: str, limit: int
-    ) -> Sequence[StoredImage]:
-        while True:
-            following = partial(ids_after, after_id=after_id, limit=limit)
-            ids = self._views.search(name, condition, following) if condition else None
+        self, request: api.ListRequest, after_id: str, limit: int
+    ) -> tuple[Sequence[StoredImage], int]:
+        """Return the images of a page, and the number on all pages."""
+        name, condition, offset = (
+            checked_name(request.collection),
+            parse_filter(request.filter),
+            request.offset,
+        )
+        if not (condition or request.id_contains):
             with self._catalog.reading() as connection:
-                collection = find_collection(connection, name).key
-                if ids is None:
-                    return images.list_images(connection, collection, after_id, limit)
-                found = images.find_images(connection, collection, ids)
-            if len(found) == len(ids):  # Or one was deleted just now, and the page would seem to be the last.
-                return found
+                whole = find_collection(connection, name)
+                return images.list_images(connection, whole.key, after_id, limit, offset), whole.image_count
+        following = partial(list_ids, part=request.id_contains, after_id=after_id, limit=offset + limit)
+        while True:
+            ids, total = self._views.search(name, condition, following)
+            with self._catalog.reading() as connection:
+                found = images.find_images(connection, find_collection(connection, name).key, ids[offset:])
+            # Or one was deleted just now, and the page would seem to be the last.
+            if len(found) == len(ids[offset:]):
+                return found, total
             checkpoint()
             self._views.snapshots.follow()
 
     def list_failed_files(self, request: api.ListFailedFilesRequest) -> api.ListFailedFilesResponse:
-        """Read one page of the files that could not be indexed."""
+        """Read one page of the folders' files, or the uploads, that could not be indexed."""
         size, after_id = _page_of(request)
         with self._catalog.reading() as connection:
             collection = find_collection(connection, checked_name(request.collection))
-            found = list_rejections(connection, collection.key, after_id, size + 1)
+            if request.uploads:
+                found = writes.failed_uploads(connection, collection, after_id, size + 1)
+            else:
+                found = list_rejections(connection, collection.key, after_id, size + 1)
         return api.ListFailedFilesResponse(
             files=(api.FailedFile(id=one.id, error=replies.error(one.error)) for one in found[:size]),
             next_page_token=_token_after(found[size - 1].id) if len(found) > size else "",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -40,9 +41,11 @@ def write_for(collection: str, change: Change) -> Write:
         if isinstance(change, api.MetadataUpdate):
             action = Action.REPLACE_METADATA if change.replace else Action.MERGE_METADATA
             return Write(collection, action, image_id, details)
-        return _upsert(collection, change, details)
+        upsert = _upsert(collection, change, details)
+        return replace(upsert, action=Action.CREATE) if change.create_only else upsert
     except ShapeseekError as error:
-        return Write(collection, Action.UPSERT, image_id[:MAX_ID_BYTES], refusal=error)
+        action = Action.UPSERT if isinstance(change, api.Item) else Action.DELETE
+        return Write(collection, action, image_id[:MAX_ID_BYTES], refusal=error)
 
 
 def _upsert(collection: str, item: api.Item, details: str) -> Write:

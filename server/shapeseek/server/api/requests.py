@@ -44,7 +44,7 @@ def options(request: api.SearchRequest) -> Options:
     is_range = request.HasField("max_distance") or request.HasField("min_score")
     has_areas = request.HasField("min_area") or request.HasField("max_area")
     return Options(
-        k=field(request, "k", MAX_HITS if is_range else DEFAULT_HITS),
+        k=field(request, "k", MAX_HITS - request.offset if is_range else DEFAULT_HITS),
         mode=MODE_NAMES.get(request.mode) or str(request.mode),
         ranking=RANKING_NAMES.get(request.ranking, str(request.ranking)) if request.ranking else None,
         exact=request.exact,
@@ -56,6 +56,7 @@ def options(request: api.SearchRequest) -> Options:
         areas=(request.min_area, field(request, "max_area", math.inf)) if has_areas else None,
         limits=limits(request),
         exclude_query=request.exclude_query,
+        offset=request.offset,
     )
 
 

@@ -16,7 +16,7 @@ from shapeseek.store.catalog import Catalog
 from shapeseek.store.index.snapshot import Snapshots
 from shapeseek.store.tables import writes
 from shapeseek.store.tables.collections import checked_name, find_collection
-from shapeseek.store.tables.writes import Action, Outcome, State, Write
+from shapeseek.store.tables.writes import UPLOADS, Action, Outcome, State, Write
 from shapeseek.v1 import shapeseek_pb2 as api
 
 FEW_CHANGES = 32
@@ -124,7 +124,7 @@ class WriteCalls:
                 return range(first, first + len(new))
             if self._is_full():
                 return None
-            creates = any(write.action in (Action.UPSERT, Action.CREATE_COLLECTION) for write in new)
+            creates = any(write.action in (*UPLOADS, Action.CREATE_COLLECTION) for write in new)
             if not creates and not writes.any_pending_for(connection, new[0].collection):
                 # A mistyped name must not pass for a deletion.
                 find_collection(connection, new[0].collection)

@@ -58,9 +58,13 @@ class Options:
     limits: AlignmentLimits = AlignmentLimits()
     exclude_query: bool = False
     """Whether a search by id leaves that image out."""
+    offset: int = 0
+    """How many hits to pass over."""
 
     def __post_init__(self) -> None:
+        check_range("offset", self.offset, 0, MAX_HITS - 1)
         check_range("k", self.k, 1, MAX_HITS)
+        check_range("offset + k", self.offset + self.k, 1, MAX_HITS)
         check_range("effort", self.effort, MIN_EFFORT, MAX_EFFORT)
         check_range("max_distance", self.max_distance, 0, math.inf)
         check_range("min_score", self.min_score, 0, 1)

@@ -12,6 +12,7 @@ from shapeseek.server.search import pipeline
 from shapeseek.server.search.comparison import Comparison, compare_queries
 from shapeseek.server.search.describing import Describer, Shape
 from shapeseek.server.search.duplicates import duplicate_groups
+from shapeseek.server.search.paging import later_page
 from shapeseek.server.search.query import Options, Query, check_limits, ranking_for, selects_outlines
 from shapeseek.server.search.results import Member, SearchResult
 from shapeseek.server.search.table import MODES, RANKINGS, VERIFIED, load
@@ -49,6 +50,8 @@ class Searcher:
 
     def search(self, query: Query, options: Options, collection: str = "", filter: str = "") -> SearchResult:
         """Find the stored images that are most like a query."""
+        if options.offset:
+            return later_page(partial(self.search, query, collection=collection, filter=filter), options)
         started, mode, condition = time.perf_counter(), MODES[options.mode], parse_filter(filter)
         if selects_outlines(query, options) and not mode.selects_outlines:
             raise invalid("Only `object` mode has outlines to choose, list or limit by area.")
