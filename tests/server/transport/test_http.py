@@ -85,6 +85,66 @@ def test_the_page_works_behind_a_proxy_and_other_sites_do_not(port, host, origin
         assert (code, "--public-url" in text) == (status, status == 403)
 
 
+@pytest.mark.parametrize(
+    ("sent", "option", "stored"),
+    [
+        ({"kind": "logo", "n": 2**60, "at": [1.0, None, {"on": True}], "none": ""}, "", None),
+        (
+            {"kind": {"text": "logo"}, "n": {"integer": "7"}, "none": {}},
+            "",
+            {"kind": "logo", "n": 7, "none": None},
+        ),
+        ({"note": {"text": "new"}}, "?plain", None),
+        ({"note": {"text": "new"}, "n": 1}, "", None),
+        ({"page": {"number": "iv"}}, "", None),
+    ],
+)
+def test_a_body_takes_plain_or_typed_metadata(port, client, sent, option, stored):
+    items = [{"id": "flag", "polygon": {"xy": FLAG.ravel().tolist()}, "metadata": sent}]
+    within = {"collection": client.collection}
+    assert post(port, f"Upsert{option}", {**within, "items": items, "wait": True})[0] == 200
+    shown = post(port, "Get?plain", {**within, "id": "flag"})[1]["image"]["metadata"]
+    assert {json.dumps(one, sort_keys=True) for one in (shown, client.get("flag").metadata)} == {
+        json.dumps(stored or sent, sort_keys=True)
+    }
+    post(port, "UpdateMetadata?wait", {**within, "updates": [{"id": "flag", "metadata": {"year": 1998}}]})
+    assert post(port, "Get", {**within, "id": "flag"})[1]["image"]["metadata"]["year"] == {"integer": "1998"}
+
+
+def test_enums_have_short_names_in_a_body_and_in_a_plain_reply(port):
+    request = {"query": {"id": "blobs/1.png", "readAs": "auto"}, "mode": "object", "ranking": "elastic"}
+    plain = post(port, "Search?plain=true", request)[1]
+    mapped = post(port, "Search", request | {"mode": "MODE_OBJECT", "ranking": 3})[1]
+    assert plain["hits"] == mapped["hits"] != post(port, "Search", request | {"ranking": "median"})[1]["hits"]
+    assert [(one["mode"], one["candidates"]["stored"]) for one in (plain, mapped)] == [
+        ("object", 40),
+        ("MODE_OBJECT", "40"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "cause"),
+    [
+        ("/v1/Search", {"ranking": "best"}, 400, "ranking must be one of auto, median"),
+        (
+            "/v1/Search",
+            {"query": {"polygon": [[0, 0]]}},
+            400,
+            "Polygon must be a JSON object, with the fields xy",
+        ),
+        ("/v1/Search", {"limit": 3}, 400, "no field 'limit', only collection, query, k"),
+        ("/v1/Search", {"\ud800": 3}, 400, "no field"),
+        ("/v1/Search", {"filter": "\ud800"}, 400, "surrogate"),
+        ("/v1/Upsert", {"items": [{"metadata": {"n": 2**64}}]}, 400, "out of range"),
+        ("/v1/search", {}, 404, "/openapi.json"),
+        ("/v1/Status", None, 405, "Each call is a POST"),
+    ],
+)
+def test_a_wrong_guess_is_told_what_is_right(port, path, body, status, cause):
+    code, text = http(port, path, body)
+    assert (code, cause in json.loads(text)["error"]["message"]) == (status, True), text
+
+
 def test_a_port_in_use_is_an_error(port, tmp_path):
     assert "--http-port" in run("up", "--store", tmp_path, "--port", 0, "--http-port", port, status=1).stderr
 
@@ -114,7 +174,7 @@ def test_a_plain_upload_works_from_curl(port, client, tmp_path):
 
     for path, upload, cause in (
         ("Search?colour=red", both[:2], "no option 'colour'"),
-        ("Search?mode=fast", both[:2], "MODE_FAST"),
+        ("Search?mode=fast", both[:2], "mode must be one of auto, object"),
         ("Search?k=ten", both[:2], "ten"),
         ("Search", both, "takes 1 uploaded"),
         ("Upsert?id=one", both, "there are several"),

@@ -5,18 +5,23 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from google.protobuf import json_format, message_factory
+from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from shapeseek.errors.arguments import invalid
 from shapeseek.errors.limits import MAX_BATCH_ITEMS, MAX_FILTER_BYTES, refuse_above
+from shapeseek.server.transport.http_json import PLAIN_OPTION, merge_json
 from shapeseek.v1 import MAX_MESSAGE_BYTES, metadata
-from shapeseek.v1 import shapeseek_pb2 as api
 
 # Where each call takes its files, in order. Upsert makes an item of each.
-_SHAPES = {"Search": ["query"], "Inspect": ["query"], "Compare": ["first", "second"]}
+SHAPE_FIELDS = {
+    "Search": ["query"],
+    "Inspect": ["query"],
+    "Compare": ["first", "second"],
+    "Upsert": ["items"],
+}
 _FLAGS = {"true": True, "1": True, "": True, "false": False, "0": False}
 
 
@@ -28,6 +33,14 @@ class Body:
     """From the URL and from a form."""
     files: list[tuple[str, bytes]] = field(default_factory=list)
     json: bytes = b""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the caller asks for plain JSON values."""
+        text = dict(self.options).get(PLAIN_OPTION, "false")
+        if text.lower() not in _FLAGS:
+            raise invalid(f"{PLAIN_OPTION} must be true or false, not {text[:60]!r}.")
+        return _FLAGS[text.lower()]
 
 
 async def read_body(request: Request, note_size: Callable[[int], None]) -> Body:
@@ -70,9 +83,11 @@ def message_of(method: MethodDescriptor, body: Body) -> Any:
     """Build a method's request message from a body, or raise INVALID_ARGUMENT."""
     message: Any = message_factory.GetMessageClass(method.input_type)()
     try:
-        json_format.Parse(body.json.decode("utf-8-sig") or "{}", message)
+        merge_json(json.loads(body.json.decode("utf-8-sig") or "{}"), message, body.is_plain)
         holders = [message, *_place_files(method.name, message, body.files)]
         for name, text in body.options:
+            if name == PLAIN_OPTION:
+                continue
             takers = [holder for holder in holders if name in holder.DESCRIPTOR.fields_by_name]
             if not takers:
                 raise invalid(f"{method.name} has no option {name[:60]!r}.")
@@ -80,16 +95,19 @@ def message_of(method: MethodDescriptor, body: Body) -> Any:
                 raise invalid("`id` names one image, and there are several.")
             for taker in takers:
                 _set(taker, name, text)
-    except (json_format.ParseError, ValueError, RecursionError) as error:
-        raise invalid(f"The request is no {method.input_type.name}: {str(error)[:300]}") from error
+    except (ValueError, RecursionError) as error:
+        cause = str(error)[:400].encode(errors="backslashreplace").decode()  # It may quote a lone surrogate.
+        raise invalid(f"The request is no {method.input_type.name}: {cause}") from error
     return message
 
 
 def _place_files(method: str, message: Any, files: list[tuple[str, bytes]]) -> list[Any]:
     """Put files into a message, and return the messages that hold shapes, whose fields are options too."""
     if method == "Upsert":
-        return [message.items.add(id=name, image=content) for name, content in files]
-    shapes = [getattr(message, name) for name in _SHAPES.get(method, [])]
+        for name, content in files:
+            message.items.add(id=name, image=content)
+        return list(message.items)
+    shapes = [getattr(message, name) for name in SHAPE_FIELDS.get(method, [])]
     if files and len(files) != len(shapes):
         raise invalid(
             f"{method} takes {len(shapes)} uploaded files or a JSON object, and got {len(files)} files."
@@ -106,17 +124,13 @@ def _set(message: Any, name: str, text: str) -> None:
     if name == "metadata":
         if not isinstance(value := json.loads(text), dict):
             raise ValueError("metadata must be a JSON object")
-        message.MergeFrom(api.Item(metadata=metadata.to_messages(value)))
-        return
-    if name == "region":
+        value = metadata.from_messages(message.metadata) | value
+    elif name == "region":
         if len(numbers := text.split(",")) != 4:
             raise ValueError("region must be four numbers, such as 40,10,200,150")
         value = dict(zip(("x", "y", "width", "height"), numbers, strict=True))
-    elif kind := described.enum_type:
-        prefix = kind.values[0].name.removesuffix("UNSPECIFIED")
-        value = 0 if text == "auto" else prefix + text.upper().removeprefix(prefix)
     elif described.type == described.TYPE_BOOL:
         value = _FLAGS.get(text.lower(), text)
     elif described.is_repeated:
         value = [*getattr(message, name), text]
-    json_format.ParseDict({name: value}, message)
+    merge_json({name: value}, message, plain=True)

@@ -14,20 +14,23 @@ from pathlib import Path
 from typing import cast
 
 import uvicorn
-from google.protobuf import json_format
 from google.protobuf.descriptor import MethodDescriptor
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.errors.arguments import invalid
 from shapeseek.errors.cancellation import cancellable, time_limit
 from shapeseek.server.settings import ServerSettings
 from shapeseek.server.transport.admission import Admission
 from shapeseek.server.transport.certificates import tls_context
 from shapeseek.server.transport.http_connections import Connection, failure_reply, paced
+from shapeseek.server.transport.http_json import json_of
+from shapeseek.server.transport.http_openapi import openapi
 from shapeseek.server.transport.http_requests import Body, message_of, read_body
 from shapeseek.server.transport.origins import refuse_other_sites
 from shapeseek.server.transport.peers import SMALL_BYTES
@@ -74,10 +77,11 @@ class HttpServer:
             if not method.client_streaming
         ]
         routes += [Route("/metrics", self._metrics), Route("/health", self._health)]
+        routes += [Route("/openapi.json", self._openapi)]
         routes += [Route(f"/page/{file.name}", partial(self._page_file, file)) for file in PAGE.iterdir()]
         routes += [Route("/", partial(self._page_file, PAGE / "index.html"))]
         configuration = uvicorn.Config(
-            Starlette(routes=routes, exception_handlers={ShapeseekError: _failure}),
+            Starlette(routes=routes, exception_handlers={ShapeseekError: _failure, HTTPException: _no_route}),
             http=cast(
                 type[Connection], partial(Connection, self.peers, settings.stall_seconds, _tls(settings))
             ),
@@ -104,6 +108,11 @@ class HttpServer:
         """Serve a file of the web page, which holds no data and so needs no key."""
         refuse_other_sites(request.headers, self._admission.settings)
         return Response(file.read_bytes(), headers=_PAGE_HEADERS, media_type=_PAGE_TYPES[file.suffix])
+
+    def _openapi(self, request: Request) -> Response:
+        """Serve the API's description, which holds no data and so needs no key."""
+        refuse_other_sites(request.headers, self._admission.settings)
+        return JSONResponse(openapi())
 
     def _metrics(self, request: Request) -> Response:
         refuse_other_sites(request.headers, self._admission.settings)
@@ -145,11 +154,7 @@ class HttpServer:
 
         with cancellable(check_wanted), time_limit(DEADLINE_SECONDS):
             reply = self._admission.service.call(method.name, message, keep_waiting)
-        return JSONResponse(
-            json_format.MessageToDict(
-                reply, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-            )
-        )
+        return JSONResponse(json_of(reply, body.is_plain))
 
 
 def _tls(settings: ServerSettings) -> ssl.SSLContext | None:
@@ -161,3 +166,11 @@ def _tls(settings: ServerSettings) -> ssl.SSLContext | None:
 async def _failure(_: Request, error: Exception) -> Response:
     assert isinstance(error, ShapeseekError)
     return failure_reply(error)
+
+
+async def _no_route(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    message = f"{error.detail}. Each call is a POST, such as to /v1/Search, and /openapi.json lists them."
+    reply = failure_reply(invalid(message), error.status_code)
+    reply.headers.update(error.headers or {})
+    return reply
