@@ -1,11 +1,13 @@
 """The Python client of a shapeseek server."""
 
 from shapeseek.client.async_client import AsyncClient
+from shapeseek.client.changes import ChangeEvent, ChangeKind, ChangePage
 from shapeseek.client.client import Client
 from shapeseek.client.errors import (
     AccessError,
     BusyError,
     DeadlineError,
+    HistoryLostError,
     InvalidInputError,
     NotFoundError,
     ShapeseekError,
@@ -40,12 +42,16 @@ __all__ = [
     "AsyncClient",
     "BusyError",
     "Candidates",
+    "ChangeEvent",
+    "ChangeKind",
+    "ChangePage",
     "Client",
     "Collection",
     "Comparison",
     "DeadlineError",
     "DuplicateGroup",
     "FailedFile",
+    "HistoryLostError",
     "Hit",
     "Image",
     "Inspection",

@@ -9,7 +9,9 @@ from functools import partial, wraps
 from itertools import islice
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from shapeseek.client.changes import ChangeEvent
 from shapeseek.client.client import DEFAULT_ADDRESS, SEARCHES_PER_STREAM, Client
+from shapeseek.client.filters import FilterLike
 from shapeseek.client.inputs import Item, MetadataUpdate
 from shapeseek.client.results import Write
 from shapeseek.client.transport import Tls, cancellation
@@ -97,11 +99,11 @@ class AsyncClient:
         self._threads.shutdown(wait=False, cancel_futures=True)
         await asyncio.to_thread(self._client.close)
 
-    async def _run(self, work: Callable[[], T]) -> T:
+    async def _run(self, work: Callable[[], T], threads: ThreadPoolExecutor | None = None) -> T:
         context, cancelled = copy_context(), Future[None]()
         context.run(cancellation.set, cancelled)
         try:
-            return await asyncio.wrap_future(self._threads.submit(context.run, work))
+            return await asyncio.wrap_future((threads or self._threads).submit(context.run, work))
         except asyncio.CancelledError:
             cancelled.set_result(None)
             raise
@@ -127,6 +129,25 @@ class AsyncClient:
         """Remove images, as `Client.delete` does."""
         return await self._run(partial(self._client.delete, _blocking(ids), wait=wait))
 
+    async def watch(
+        self,
+        resume_token: str | None = None,
+        *,
+        existing: bool = True,
+        follow: bool = True,
+        filter: FilterLike = None,
+    ) -> AsyncIterator[ChangeEvent]:
+        """Iterate over changes, as `Client.watch` does. It starts when its first event is awaited."""
+        start = partial(self._client.watch, resume_token, existing=existing, follow=follow, filter=filter)
+        thread = ThreadPoolExecutor(1)  # It mostly waits, and must not hold up the other calls.
+        try:
+            events = await self._run(start, thread)
+            while event := await self._run(lambda: next(events, None), thread):
+                yield event
+        finally:
+            thread.shutdown(wait=False)
+
+    changes = _awaitable(Client.changes)
     search = _awaitable(Client.search)
     search_many = _iterable(Client.search_many)
     compare = _awaitable(Client.compare)

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, Self, TypeVar, Unpack
 
 from shapeseek.client import results
+from shapeseek.client.changes import ChangeEvent, ChangePage, change_page, events_from
 from shapeseek.client.errors import InvalidInputError, ShapeseekError, WriteError, error_for
 from shapeseek.client.filters import FilterLike, expression
 from shapeseek.client.gallery import Connect
@@ -39,6 +40,8 @@ BYTES_PER_CALL = 8 << 20
 SEARCHES_PER_STREAM = 32
 # A notebook waits this long for a picture of a result.
 PREVIEW_SECONDS = 10
+# `watch` asks again after this long without a change, and so notices a dead connection by its timeout.
+WATCH_SECONDS = 20
 
 
 class Client:
@@ -64,6 +67,7 @@ class Client:
         )
         self._call = self._transport.call
         self.collection = collection
+        self._watch_seconds = min(WATCH_SECONDS, timeout / 2) if timeout else WATCH_SECONDS
         self._reconnect: Callable[..., Any] = (
             partial(Client, address, timeout=PREVIEW_SECONDS, api_key=api_key, tls=tls, retry_for=0)
             if isinstance(address, str)
@@ -329,6 +333,50 @@ class Client:
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token
+
+    def watch(
+        self,
+        resume_token: str | None = None,
+        *,
+        existing: bool = True,
+        follow: bool = True,
+        filter: FilterLike = None,
+    ) -> Iterator[ChangeEvent]:
+        """Iterate over the collection's changes after a token, and with `follow` wait for more.
+
+        Without a token, the `existing` images come first. An event of the kind `caught_up` comes each time
+        that the present is reached. HistoryLostError means that the token is no longer good.
+        """
+        read = partial(self._changes, self.collection, existing=existing, filter=filter)
+
+        def page_after(page: ChangePage) -> ChangePage:
+            return read(page.resume_token, self._watch_seconds if page.caught_up else 0)
+
+        return events_from(read(resume_token, 0), page_after, follow)
+
+    def changes(
+        self,
+        resume_token: str | None = None,
+        *,
+        existing: bool = True,
+        wait_seconds: float = 0,
+        filter: FilterLike = None,
+    ) -> ChangePage:
+        """Return the next page of what `watch` yields. If there is no change, wait up to `wait_seconds`."""
+        return self._changes(self.collection, resume_token, wait_seconds, existing, filter)
+
+    def _changes(
+        self, collection: str, token: str | None, seconds: float, existing: bool, filter: FilterLike
+    ) -> ChangePage:
+        request = api.ListChangesRequest(
+            collection=collection,
+            resume_token=token or "",
+            skip_existing=not existing,
+            filter=expression(filter),
+            page_size=1_000,
+            wait_seconds=seconds,
+        )
+        return change_page(self._call("ListChanges", request))
 
     def collections(self) -> builtins.list[Collection]:
         """Return all of the store's collections."""

@@ -41,6 +41,10 @@ class AccessError(ShapeseekError, PermissionError):
     """The API key is missing, wrong, or read-only."""
 
 
+class HistoryLostError(ShapeseekError):
+    """The store cannot go on from a resume token. Start again without one."""
+
+
 class WriteError(ShapeseekError):
     """Some writes of a call failed, and all the others went ahead. `reason` is the first failure's."""
 
@@ -68,6 +72,8 @@ def error_for(reason: str, message: str) -> ShapeseekError:
             return NotFoundError(reason, message)
         case "WRITE_PENDING" | "DEADLINE_EXCEEDED":
             return DeadlineError(reason, message)
+        case "HISTORY_LOST":
+            return HistoryLostError(reason, message)
         case "QUEUE_FULL" | "OVERLOADED":
             return BusyError(reason, message)
         case "KEY_REQUIRED" | "KEY_READ_ONLY":

@@ -41,6 +41,7 @@ class Reason(StrEnum):
     INVALID_BACKUP = auto()
     INVALID_METADATA_FILE = auto()
     ORIGINAL_GONE = auto()
+    HISTORY_LOST = auto()
     QUEUE_FULL = auto()
     OVERLOADED = auto()
     NOT_READY = auto()

@@ -56,6 +56,8 @@ class LocalTransport:
             if self._isolated and method in _MATCHING_CALLS:
                 self._warm_up()
                 return self._on_own_thread(method, request)
+            if method == "ListChanges":
+                return self._service.call(method, request, lambda: not self._closed)
             return self._answer(method, request)
 
     def index(self, folder: "Folder", progress: Callable[[str, int, int], Any]) -> "Summary":

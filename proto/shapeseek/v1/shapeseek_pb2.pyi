@@ -152,6 +152,58 @@ WRITE_STATE_FAILED: WriteState.ValueType  # 3
 """It changed nothing."""
 Global___WriteState: _TypeAlias = WriteState  # noqa: Y015
 
+class _ChangeKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ChangeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ChangeKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CHANGE_KIND_UNSPECIFIED: _ChangeKind.ValueType  # 0
+    """The server never sends this."""
+    CHANGE_KIND_EXISTING: _ChangeKind.ValueType  # 1
+    """The image was stored already. A start without a token lists these first, in the order of their ids."""
+    CHANGE_KIND_ADDED: _ChangeKind.ValueType  # 2
+    """The id is new."""
+    CHANGE_KIND_REPLACED: _ChangeKind.ValueType  # 3
+    """The id has other content, and perhaps other metadata."""
+    CHANGE_KIND_METADATA_CHANGED: _ChangeKind.ValueType  # 4
+    """Only the metadata differs."""
+    CHANGE_KIND_REINDEXED: _ChangeKind.ValueType  # 5
+    """The same content was processed again, as after an upgrade, so its outlines may differ."""
+    CHANGE_KIND_MOVED: _ChangeKind.ValueType  # 6
+    """A folder's file was renamed, and perhaps has other metadata."""
+    CHANGE_KIND_DELETED: _ChangeKind.ValueType  # 7
+    """The image was removed."""
+    CHANGE_KIND_COLLECTION_CREATED: _ChangeKind.ValueType  # 8
+    """The collection was made, and is empty."""
+    CHANGE_KIND_COLLECTION_DELETED: _ChangeKind.ValueType  # 9
+    """The collection was removed, after the deletion of each of its images."""
+
+class ChangeKind(_ChangeKind, metaclass=_ChangeKindEnumTypeWrapper):
+    """What a change did."""
+
+CHANGE_KIND_UNSPECIFIED: ChangeKind.ValueType  # 0
+"""The server never sends this."""
+CHANGE_KIND_EXISTING: ChangeKind.ValueType  # 1
+"""The image was stored already. A start without a token lists these first, in the order of their ids."""
+CHANGE_KIND_ADDED: ChangeKind.ValueType  # 2
+"""The id is new."""
+CHANGE_KIND_REPLACED: ChangeKind.ValueType  # 3
+"""The id has other content, and perhaps other metadata."""
+CHANGE_KIND_METADATA_CHANGED: ChangeKind.ValueType  # 4
+"""Only the metadata differs."""
+CHANGE_KIND_REINDEXED: ChangeKind.ValueType  # 5
+"""The same content was processed again, as after an upgrade, so its outlines may differ."""
+CHANGE_KIND_MOVED: ChangeKind.ValueType  # 6
+"""A folder's file was renamed, and perhaps has other metadata."""
+CHANGE_KIND_DELETED: ChangeKind.ValueType  # 7
+"""The image was removed."""
+CHANGE_KIND_COLLECTION_CREATED: ChangeKind.ValueType  # 8
+"""The collection was made, and is empty."""
+CHANGE_KIND_COLLECTION_DELETED: ChangeKind.ValueType  # 9
+"""The collection was removed, after the deletion of each of its images."""
+Global___ChangeKind: _TypeAlias = ChangeKind  # noqa: Y015
+
 @_typing.final
 class Polygon(_message.Message):
     """A closed outline. It may run either way round, and may have repeated points or a closing point."""
@@ -2290,6 +2342,206 @@ class FailedFile(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FailedFile: _TypeAlias = FailedFile  # noqa: Y015
+
+@_typing.final
+class WatchRequest(_message.Message):
+    """The changes to follow."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    RESUME_TOKEN_FIELD_NUMBER: _builtins.int
+    SKIP_EXISTING_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    """The collection. It is followed by its name, also if it is deleted and made again."""
+    resume_token: _builtins.str
+    """Go on after the event or page that had this token. Empty means to start with the existing images."""
+    skip_existing: _builtins.bool
+    """Without a token, leave out the existing images, and start with the next change."""
+    filter: _builtins.str
+    """A filter on metadata, as in SearchRequest. An image that fails it counts as not stored."""
+    page_size: _builtins.int
+    """The maximum number of events in a reply. 0 means 100; more than 1,000 means 1,000."""
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        resume_token: _builtins.str = ...,
+        skip_existing: _builtins.bool = ...,
+        filter: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "page_size", b"page_size", "resume_token", b"resume_token", "skip_existing", b"skip_existing"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchRequest: _TypeAlias = WatchRequest  # noqa: Y015
+
+@_typing.final
+class WatchResponse(_message.Message):
+    """The next changes. The first reply comes at once, and an idle stream has one every 20 seconds."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENTS_FIELD_NUMBER: _builtins.int
+    RESUME_TOKEN_FIELD_NUMBER: _builtins.int
+    CAUGHT_UP_FIELD_NUMBER: _builtins.int
+    STORE_ID_FIELD_NUMBER: _builtins.int
+    resume_token: _builtins.str
+    """Where to go on from, once all these events are dealt with."""
+    caught_up: _builtins.bool
+    """No later change had been made when this page was read."""
+    store_id: _builtins.str
+    """Tells this store, with its copies and backups, from all others."""
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChangeEvent]:
+        """The events, oldest first. There may be none, even if more are to come."""
+
+    def __init__(
+        self,
+        *,
+        events: _abc.Iterable[Global___ChangeEvent] | None = ...,
+        resume_token: _builtins.str = ...,
+        caught_up: _builtins.bool = ...,
+        store_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["caught_up", b"caught_up", "events", b"events", "resume_token", b"resume_token", "store_id", b"store_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchResponse: _TypeAlias = WatchResponse  # noqa: Y015
+
+@_typing.final
+class ListChangesRequest(_message.Message):
+    """A page of changes to read."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    RESUME_TOKEN_FIELD_NUMBER: _builtins.int
+    SKIP_EXISTING_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    WAIT_SECONDS_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    """The collection. It is followed by its name, also if it is deleted and made again."""
+    resume_token: _builtins.str
+    """Go on after the event or page that had this token. Empty means to start with the existing images."""
+    skip_existing: _builtins.bool
+    """Without a token, leave out the existing images, and start with the next change."""
+    filter: _builtins.str
+    """A filter on metadata, as in SearchRequest. An image that fails it counts as not stored."""
+    page_size: _builtins.int
+    """The maximum number of events in a reply. 0 means 100; more than 1,000 means 1,000."""
+    wait_seconds: _builtins.float
+    """If there is no change yet, wait for one for up to this long, from 0 to 50."""
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        resume_token: _builtins.str = ...,
+        skip_existing: _builtins.bool = ...,
+        filter: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        wait_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "page_size", b"page_size", "resume_token", b"resume_token", "skip_existing", b"skip_existing", "wait_seconds", b"wait_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListChangesRequest: _TypeAlias = ListChangesRequest  # noqa: Y015
+
+@_typing.final
+class ListChangesResponse(_message.Message):
+    """One page."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENTS_FIELD_NUMBER: _builtins.int
+    RESUME_TOKEN_FIELD_NUMBER: _builtins.int
+    CAUGHT_UP_FIELD_NUMBER: _builtins.int
+    STORE_ID_FIELD_NUMBER: _builtins.int
+    resume_token: _builtins.str
+    """Where to go on from, once all these events are dealt with."""
+    caught_up: _builtins.bool
+    """No later change had been made when this page was read."""
+    store_id: _builtins.str
+    """Tells this store, with its copies and backups, from all others."""
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChangeEvent]:
+        """The events, oldest first. There may be none, even if more are to come."""
+
+    def __init__(
+        self,
+        *,
+        events: _abc.Iterable[Global___ChangeEvent] | None = ...,
+        resume_token: _builtins.str = ...,
+        caught_up: _builtins.bool = ...,
+        store_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["caught_up", b"caught_up", "events", b"events", "resume_token", b"resume_token", "store_id", b"store_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListChangesResponse: _TypeAlias = ListChangesResponse  # noqa: Y015
+
+@_typing.final
+class ChangeEvent(_message.Message):
+    """One change. To keep a copy in step, drop previous_id, and then store image under id, or drop id if image is unset."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    PREVIOUS_ID_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    SHA256_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    RESUME_TOKEN_FIELD_NUMBER: _builtins.int
+    kind: Global___ChangeKind.ValueType
+    """What happened."""
+    id: _builtins.str
+    """The image's id. It is empty for a change to the collection itself."""
+    previous_id: _builtins.str
+    """For a move, the id that the image had."""
+    sha256: _builtins.str
+    """With image, the SHA-256 of its file or polygon, in hexadecimal."""
+    time: _builtins.float
+    """When the change was made, in seconds since 1970. For an existing image, when it was last processed."""
+    resume_token: _builtins.str
+    """Where to go on from, once this event is dealt with."""
+    @_builtins.property
+    def image(self) -> Global___Image:
+        """The record that the id has as this is sent, which a later change may have written. Unset if it has none."""
+
+    def __init__(
+        self,
+        *,
+        kind: Global___ChangeKind.ValueType = ...,
+        id: _builtins.str = ...,
+        previous_id: _builtins.str = ...,
+        image: Global___Image | None = ...,
+        sha256: _builtins.str = ...,
+        time: _builtins.float = ...,
+        resume_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "kind", b"kind", "previous_id", b"previous_id", "resume_token", b"resume_token", "sha256", b"sha256", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChangeEvent: _TypeAlias = ChangeEvent  # noqa: Y015
 
 @_typing.final
 class StatusRequest(_message.Message):

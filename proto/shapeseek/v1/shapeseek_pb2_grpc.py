@@ -94,6 +94,16 @@ class ShapeSeekServiceStub:
                 request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesRequest.SerializeToString,
                 response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesResponse.FromString,
                 )
+        self.Watch = channel.unary_stream(
+                '/shapeseek.v1.ShapeSeekService/Watch',
+                request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.WatchRequest.SerializeToString,
+                response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.WatchResponse.FromString,
+                )
+        self.ListChanges = channel.unary_unary(
+                '/shapeseek.v1.ShapeSeekService/ListChanges',
+                request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListChangesRequest.SerializeToString,
+                response_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListChangesResponse.FromString,
+                )
         self.Status = channel.unary_unary(
                 '/shapeseek.v1.ShapeSeekService/Status',
                 request_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.StatusRequest.SerializeToString,
@@ -214,6 +224,21 @@ class ShapeSeekServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Watch(self, request, context):
+        """Sends a collection's images, and then its changes as they happen, until the caller cancels. The error
+        HISTORY_LOST means that a resume token is no longer good: start again without one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListChanges(self, request, context):
+        """Gives what Watch sends, a page at a time. It can wait for a change, as a long poll.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Status(self, request, context):
         """Reports on the store and its indexer.
         """
@@ -298,6 +323,16 @@ def add_ShapeSeekServiceServicer_to_server(servicer, server):
                     servicer.ListFailedFiles,
                     request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesRequest.FromString,
                     response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesResponse.SerializeToString,
+            ),
+            'Watch': grpc.unary_stream_rpc_method_handler(
+                    servicer.Watch,
+                    request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.WatchRequest.FromString,
+                    response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.WatchResponse.SerializeToString,
+            ),
+            'ListChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListChanges,
+                    request_deserializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListChangesRequest.FromString,
+                    response_serializer=shapeseek_dot_v1_dot_shapeseek__pb2.ListChangesResponse.SerializeToString,
             ),
             'Status': grpc.unary_unary_rpc_method_handler(
                     servicer.Status,
@@ -713,6 +748,60 @@ class ShapeSeekService:
             '/shapeseek.v1.ShapeSeekService/ListFailedFiles',
             shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesRequest.SerializeToString,
             shapeseek_dot_v1_dot_shapeseek__pb2.ListFailedFilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            )
+
+    @staticmethod
+    def Watch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/shapeseek.v1.ShapeSeekService/Watch',
+            shapeseek_dot_v1_dot_shapeseek__pb2.WatchRequest.SerializeToString,
+            shapeseek_dot_v1_dot_shapeseek__pb2.WatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            )
+
+    @staticmethod
+    def ListChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shapeseek.v1.ShapeSeekService/ListChanges',
+            shapeseek_dot_v1_dot_shapeseek__pb2.ListChangesRequest.SerializeToString,
+            shapeseek_dot_v1_dot_shapeseek__pb2.ListChangesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -74,6 +74,12 @@ class ShapeSeekServiceStub:
     """Pages through a collection in the order of its ids."""
     ListFailedFiles: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.ListFailedFilesRequest, _shapeseek_pb2.ListFailedFilesResponse]
     """Pages through the files of a collection's folders that could not be indexed."""
+    Watch: _grpc.UnaryStreamMultiCallable[_shapeseek_pb2.WatchRequest, _shapeseek_pb2.WatchResponse]
+    """Sends a collection's images, and then its changes as they happen, until the caller cancels. The error
+    HISTORY_LOST means that a resume token is no longer good: start again without one.
+    """
+    ListChanges: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.ListChangesRequest, _shapeseek_pb2.ListChangesResponse]
+    """Gives what Watch sends, a page at a time. It can wait for a change, as a long poll."""
     Status: _grpc.UnaryUnaryMultiCallable[_shapeseek_pb2.StatusRequest, _shapeseek_pb2.StatusResponse]
     """Reports on the store and its indexer."""
 
@@ -118,6 +124,12 @@ class ShapeSeekServiceAsyncStub(ShapeSeekServiceStub):
     """Pages through a collection in the order of its ids."""
     ListFailedFiles: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.ListFailedFilesRequest, _shapeseek_pb2.ListFailedFilesResponse]  # type: ignore[assignment]
     """Pages through the files of a collection's folders that could not be indexed."""
+    Watch: _aio.UnaryStreamMultiCallable[_shapeseek_pb2.WatchRequest, _shapeseek_pb2.WatchResponse]  # type: ignore[assignment]
+    """Sends a collection's images, and then its changes as they happen, until the caller cancels. The error
+    HISTORY_LOST means that a resume token is no longer good: start again without one.
+    """
+    ListChanges: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.ListChangesRequest, _shapeseek_pb2.ListChangesResponse]  # type: ignore[assignment]
+    """Gives what Watch sends, a page at a time. It can wait for a change, as a long poll."""
     Status: _aio.UnaryUnaryMultiCallable[_shapeseek_pb2.StatusRequest, _shapeseek_pb2.StatusResponse]  # type: ignore[assignment]
     """Reports on the store and its indexer."""
 
@@ -249,6 +261,24 @@ class ShapeSeekServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_shapeseek_pb2.ListFailedFilesResponse, _abc.Awaitable[_shapeseek_pb2.ListFailedFilesResponse]]:
         """Pages through the files of a collection's folders that could not be indexed."""
+
+    @_abc_1.abstractmethod
+    def Watch(
+        self,
+        request: _shapeseek_pb2.WatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_shapeseek_pb2.WatchResponse], _abc.AsyncIterator[_shapeseek_pb2.WatchResponse]]:
+        """Sends a collection's images, and then its changes as they happen, until the caller cancels. The error
+        HISTORY_LOST means that a resume token is no longer good: start again without one.
+        """
+
+    @_abc_1.abstractmethod
+    def ListChanges(
+        self,
+        request: _shapeseek_pb2.ListChangesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_shapeseek_pb2.ListChangesResponse, _abc.Awaitable[_shapeseek_pb2.ListChangesResponse]]:
+        """Gives what Watch sends, a page at a time. It can wait for a change, as a long poll."""
 
     @_abc_1.abstractmethod
     def Status(

@@ -144,7 +144,7 @@ def test_any_grpc_client_gets_a_code_and_an_error_info(service):
     assert (caught.value.code(), info.reason) == (grpc.StatusCode.INVALID_ARGUMENT, "EMPTY_IMAGE")
 
 
-@pytest.mark.parametrize("method", [method.name for method in SERVICE.methods if not method.client_streaming])
+@pytest.mark.parametrize("method", [method.name for method in SERVICE.methods if not method.server_streaming])
 def test_an_empty_request_is_answered_or_refused(service, method):
     with grpc.insecure_channel(service.address) as channel:
         answer = channel.unary_unary(f"/{SERVICE.full_name}/{method}").future(b"")

@@ -27,6 +27,8 @@ READS = {
     "List",
     "ListFailedFiles",
     "Status",
+    "Watch",
+    "ListChanges",
 }
 each_call = pytest.mark.parametrize("method", list(SERVICE.methods), ids=lambda method: method.name)
 
@@ -46,7 +48,7 @@ def grpc_outcome(server, method, header):
     with grpc.insecure_channel(server.address) as channel:
         call = channel.stream_stream(f"/{SERVICE.full_name}/{method.name}")
         try:
-            list(call(iter([b""]), metadata=[("authorization", header)] if header else None))
+            next(call(iter([b""]), metadata=[("authorization", header)] if header else None))
         except grpc.RpcError as error:
             return dict(error.trailing_metadata())["shapeseek-reason"], error.code().name
     return None, "OK"
@@ -60,7 +62,7 @@ def http_status(server, method, header):
 def test_every_call_refuses_a_missing_or_wrong_key(guarded, method):
     for header in (None, "Bearer", "Bearer wrong", f"Bearer {WRITER[:-1]}", f"Bearer {WRITER}x", WRITER):
         assert grpc_outcome(guarded, method, header) == ("KEY_REQUIRED", "UNAUTHENTICATED")
-        assert http_status(guarded, method, header) == (404 if method.client_streaming else 401)
+        assert http_status(guarded, method, header) == (404 if method.server_streaming else 401)
     for key in (WRITER, NEW_WRITER):
         assert grpc_outcome(guarded, method, f"Bearer {key}")[1] in ("OK", "INVALID_ARGUMENT", "NOT_FOUND")
 
@@ -69,7 +71,7 @@ def test_every_call_refuses_a_missing_or_wrong_key(guarded, method):
 def test_every_write_refuses_a_read_only_key(guarded, method):
     refused = grpc_outcome(guarded, method, f"Bearer {READER}") == ("KEY_READ_ONLY", "PERMISSION_DENIED")
     assert refused == (method.name not in READS)
-    if not method.client_streaming:
+    if not method.server_streaming:
         assert (http_status(guarded, method, f"Bearer {READER}") == 403) == refused
 
 

@@ -57,7 +57,7 @@ class ServerOptions:
         setting("public_url", "The page's address behind a proxy. Repeatable.", ACCESS, metavar="URL"),
     ] = None
     max_calls: Annotated[
-        int, setting("max_calls", "The limit on concurrent reads, and on writes.", LOAD, min=1)
+        int, setting("max_calls", "The limit on concurrent reads, on writes, and on watches.", LOAD, min=1)
     ] = MAX_CALLS
     stall_seconds: Annotated[
         float,

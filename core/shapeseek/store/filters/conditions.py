@@ -1,7 +1,9 @@
 """Conditions on metadata, and the images that meet them."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +63,11 @@ def compared(name: str, sign: str, value: Scalar) -> Filter:
     this_type, next_type = prefix + code[:1], prefix + bytes([code[0] + 1])
     bound = prefix + code + (_JUST_AFTER if sign in ("<=", ">") else b"")
     return Within(((this_type, bound) if sign[0] == "<" else (bound, next_type),))
+
+
+def passing(condition: Filter, metadata: Sequence[Mapping[str, Any]]) -> Flags:
+    """Return an (n,) bool array that says which of a few images' metadata meets a condition."""
+    return matching(condition, TermIndex.of([json.dumps(one) for one in metadata]), len(metadata))
 
 
 def matching(condition: Filter, terms: TermIndex, images: int) -> Flags:

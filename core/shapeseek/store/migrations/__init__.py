@@ -1,5 +1,6 @@
 """Alembic migrations of the catalog. Revision N leads to format version N."""
 
+import secrets
 from pathlib import Path
 
 from sqlalchemy import Column, Connection, MetaData, PrimaryKeyConstraint, String, Table, insert
@@ -25,7 +26,8 @@ def create_newest(connection: Connection) -> None:
         tables.create_all(connection, checkfirst=False)
     connection.execute(insert(_revisions).values(version_num=str(schema.FORMAT_VERSION)))
     zeros = dict.fromkeys(schema.store.c.keys(), 0)
-    insert_rows(connection, schema.store, [zeros | {"format_version": schema.FORMAT_VERSION}])
+    own = {"format_version": schema.FORMAT_VERSION, "id": secrets.randbits(schema.TAG_BITS)}
+    insert_rows(connection, schema.store, [zeros | own])
 
 
 def migrate(connection: Connection) -> None:

@@ -10,8 +10,9 @@ from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.shapes.descriptors.description import ReadAs
 from shapeseek.store.backends.buckets import Location, location
 from shapeseek.store.catalog import advance_generation
-from shapeseek.store.tables import schema
+from shapeseek.store.tables import change_log, schema
 from shapeseek.store.tables.bulk import insert_numbered, insert_rows
+from shapeseek.store.tables.change_log import Change, Kind
 from shapeseek.store.tables.checksums import damaged, is_intact, update_integers, update_where
 from shapeseek.store.tables.schema import collections, sources
 
@@ -93,6 +94,7 @@ def ensure_collection(connection: Connection, name: str) -> int:
         return found.key
     key = advance_generation(connection)
     insert_rows(connection, collections, [asdict(Collection(key, name, generation=key))])
+    change_log.record(connection, key, [Change(Kind.COLLECTION_CREATED)])
     return key
 
 
@@ -109,6 +111,7 @@ def drop_collection(connection: Connection, collection: int) -> None:
         drop_source(connection, source.key)
     for table in (schema.deletions, schema.segments, schema.quantisers):
         connection.execute(delete(table).where(table.c.collection == collection))
+    change_log.record(connection, collection, [Change(Kind.COLLECTION_DELETED)])
     connection.execute(delete(collections).where(collections.c.key == collection))
     advance_generation(connection)
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, t
 
 from shapeseek.shapes.descriptors.description import ReadAs
 from shapeseek.store.originals import digest_of
-from shapeseek.store.tables import schema
+from shapeseek.store.tables import change_log, schema
 from shapeseek.store.tables.checksums import ROW_CHECKSUM, checksum_of, damaged, is_intact
 from shapeseek.store.tables.image_changes import remove_images
 from shapeseek.store.tables.images import UPLOADS_AT_ONCE, AnyRow
@@ -32,7 +32,7 @@ class Damage:
     @property
     def loses_data(self) -> bool:
         """Whether the row holds something that cannot be made again."""
-        return self.table not in SEARCH_TABLES + SYNC_TABLES
+        return self.table not in (*SEARCH_TABLES, *SYNC_TABLES, schema.changes)
 
 
 def all_rows(connection: Connection, table: Table) -> Iterator[list[AnyRow]]:
@@ -99,6 +99,8 @@ def discard(connection: Connection, damage: Damage) -> None:
     table, row = damage.table, damage.row
     if table is images:
         remove_images(connection, row.collection, [row.id])
+    elif table is schema.changes:
+        change_log.restart(connection)  # Without the row alone, a reader might miss a change.
     elif table is writes and row.state not in (State.APPLIED, State.FAILED):
         # The row stays, since a write that is no longer listed is reported as applied.
         error = damaged("this write")

@@ -10,9 +10,11 @@ from sqlalchemy import Connection, bindparam, delete, select, update
 from shapeseek.shapes.descriptors.description import EXTRACTOR_VERSION, Description, Outline, ReadAs
 from shapeseek.store.catalog import advance_generation
 from shapeseek.store.descriptors import STORED, Per
+from shapeseek.store.tables import change_log
 from shapeseek.store.tables.bulk import insert_rows
+from shapeseek.store.tables.change_log import Change, Kind
 from shapeseek.store.tables.checksums import update_integers
-from shapeseek.store.tables.images import WITH_IDS, rows_by_id, verified
+from shapeseek.store.tables.images import WITH_IDS, AnyRow, rows_by_id, verified
 from shapeseek.store.tables.metadata import EMPTY
 from shapeseek.store.tables.schema import collections, contents, deletions, images, outlines, pages, store
 
@@ -35,7 +37,8 @@ class NewImage:
 
 
 # Built once, since building a statement takes longer than running it.
-_DELETE = delete(images).where(WITH_IDS).returning(*images.c["key", "outline_count", "row_count"])
+_REMOVED = images.c["key", "id", "digest", "metadata", "outline_count", "row_count"]
+_DELETE = delete(images).where(WITH_IDS).returning(*_REMOVED)
 _SELECT = select(images).where(WITH_IDS)
 _RENAME = update(images).where(images.c.key == bindparam("old")).values(id=bindparam("new"))
 _MOVE_PARTS = [
@@ -58,7 +61,8 @@ def put_images(connection: Connection, collection: int, new: Sequence[NewImage])
     """Store images whose ids differ, in place of any that have those ids."""
     if not new:
         return
-    remove_images(connection, collection, [image.id for image in new])
+    old = {row.id: row for row in _remove(connection, collection, [image.id for image in new])}
+    change_log.record(connection, collection, [Change(_kind(old.get(one.id), one), one.id) for one in new])
     keys = _insert_images(connection, collection, [_image_row(image) for image in new], unseen=True)
     keyed = list(zip(keys, new, strict=True))
     outline_rows = [
@@ -84,6 +88,14 @@ def put_images(connection: Connection, collection: int, new: Sequence[NewImage])
         insert_rows(connection, table, rows)
 
 
+def _kind(old: AnyRow | None, new: NewImage) -> Kind:
+    if old is None:
+        return Kind.ADDED
+    if old.digest != new.digest:
+        return Kind.REPLACED
+    return Kind.REINDEXED if old.metadata == new.metadata else Kind.METADATA_CHANGED
+
+
 def revise_images(connection: Connection, collection: int, changes: Mapping[str, Mapping[str, Any]]) -> None:
     """Give stored images, by id, other values in some columns, and keep their descriptions.
 
@@ -102,19 +114,32 @@ def revise_images(connection: Connection, collection: int, changes: Mapping[str,
         connection.execute(
             statement, [{"old": row.key, "new": key} for row, key in zip(old, keys, strict=True)]
         )
-    remove_images(connection, collection, [row["new"] for row in stepped_aside])
+    _remove(connection, collection, [row["new"] for row in stepped_aside])
+    made = [
+        Change(Kind.METADATA_CHANGED, was.id)
+        if was.id == now["id"]
+        else Change(Kind.MOVED, now["id"], was.id)
+        for was, now in zip(old, new, strict=True)
+        if (was.id, was.metadata) != (now["id"], now["metadata"])
+    ]
+    change_log.record(connection, collection, made)
 
 
 def remove_images(connection: Connection, collection: int, ids: Sequence[str]) -> int:
     """Remove those of the ids that exist, and say how many did."""
+    removed = _remove(connection, collection, ids)
+    change_log.record(connection, collection, [Change(Kind.DELETED, row.id) for row in removed])
+    return len(removed)
+
+
+def _remove(connection: Connection, collection: int, ids: Sequence[str]) -> list[AnyRow]:
     removed = rows_by_id(connection, _DELETE, collection, ids)
     if removed:
         shared = {"collection": collection, "generation": advance_generation(connection, collection)}
-        insert_rows(
-            connection, deletions, [{"image": key, "row_count": rows, **shared} for key, _, rows in removed]
-        )
+        gone = [{"image": row.key, "row_count": row.row_count, **shared} for row in removed]
+        insert_rows(connection, deletions, gone)
         _count(connection, collection, [row._asdict() for row in removed], -1)
-    return len(removed)
+    return removed
 
 
 def _insert_images(

@@ -26,7 +26,7 @@ from shapeseek.shapes.descriptors.description import EXTRACTOR_VERSION, Outline,
 from shapeseek.shapes.units import PICTURE_EOAC_SHAPE
 from shapeseek.store.backends.buckets import Location, location
 from shapeseek.store.descriptors import STORED, Per
-from shapeseek.store.originals import file_of
+from shapeseek.store.originals import content_hash, file_of
 from shapeseek.store.tables.bulk import Among
 from shapeseek.store.tables.checksums import damaged, is_intact
 from shapeseek.store.tables.schema import contents, images, outlines, pages, sources, store
@@ -94,6 +94,7 @@ class StoredImage:
     metadata: dict[str, Any]
     resolution: float
     """See `Description.resolution`. One that was never measured is estimated."""
+    content_hash: bytes
 
 
 def rows_by_id(
@@ -163,9 +164,8 @@ def _stored(row: AnyRow) -> StoredImage:
     if not is_intact(row[:-1]):
         raise damaged(f"the image {row.id!r}")
     sizes = row.width, row.height, row.outline_count
-    return StoredImage(
-        row.key, row.id, row.name, *sizes, row.indexed_at, json.loads(row.metadata), _resolution(row)
-    )
+    details = json.loads(row.metadata), _resolution(row), content_hash(row.digest)
+    return StoredImage(row.key, row.id, row.name, *sizes, row.indexed_at, *details)
 
 
 def _resolution(row: AnyRow) -> float:

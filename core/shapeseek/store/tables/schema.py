@@ -22,6 +22,8 @@ from shapeseek.store.descriptors import STORED, Per
 from shapeseek.store.tables.checksums import ROW_CHECKSUM
 
 FORMAT_VERSION = 4
+# Random numbers have this many bits, and so are plain terms of a checksum.
+TAG_BITS = 47
 
 tables = MetaData()
 
@@ -80,6 +82,8 @@ store = _table(
     _counter("pending_bytes"),
     # Above this key, a write that is no longer listed was applied.
     _counter("forgotten_write"),
+    # A random number, which copies and backups of the store share.
+    _counter("id"),
 )
 
 collections = _table(
@@ -236,6 +240,18 @@ deletions = _table(
     _required("row_count", Integer),
     _required("generation", BigInteger),
     Index("deletions_by_generation", "collection", "generation"),
+)
+
+# The recent changes to images and collections, in their order.
+changes = _table(
+    "changes",
+    Column("key", Key, primary_key=True, autoincrement=False),
+    _required("tag", BigInteger),
+    _required("collection_name", Text),
+    _required("kind", Text),
+    Column("id", Text),
+    Column("previous_id", Text),
+    _required("made_at", Double),
 )
 
 writes = _table(

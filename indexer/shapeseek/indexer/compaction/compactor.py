@@ -10,7 +10,7 @@ from shapeseek.indexer.compaction.building import Builders, BuildHere, build_seg
 from shapeseek.indexer.compaction.planning import Policy, Span, next_spans
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.index.segment_files import DamagedSegmentError
-from shapeseek.store.tables import departed_files, images, segments, writes
+from shapeseek.store.tables import change_log, departed_files, images, segments, writes
 from shapeseek.store.tables.collections import Collection, all_collections, still_exists
 
 log = logging.getLogger(__name__)
@@ -51,10 +51,11 @@ class Compactor:
             return busy
 
     def tidy(self) -> None:
-        """Delete expired write outcomes and the expired metadata of removed files, and free their space."""
+        """Delete expired write outcomes, changes and metadata of removed files, and free their space."""
         with self._catalog.writing(publish=False) as connection:
             writes.forget_old_outcomes(connection)
             departed_files.forget_old(connection)
+            change_log.forget_old(connection)
         with self._catalog.explained():
             self._catalog.database.shrink()
 

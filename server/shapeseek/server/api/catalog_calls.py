@@ -157,11 +157,16 @@ class CatalogCalls:
             )
 
 
+def checked_page_size(asked: int) -> int:
+    """Return the size of page that a request gets, or raise an error if it asks for a negative one."""
+    if asked < 0:
+        raise invalid(f"page_size must not be negative, and is {asked}.")
+    return min(asked or DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)
+
+
 def _page_of(request: api.ListRequest | api.ListFailedFilesRequest) -> tuple[int, str]:
     """Return the size of a page, and the id that it follows."""
-    if request.page_size < 0:
-        raise invalid(f"page_size must not be negative, and is {request.page_size}.")
-    size = min(request.page_size or DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)
+    size = checked_page_size(request.page_size)
     try:
         after_id = base64.b64decode(request.page_token, altchars="-_", validate=True).decode()
     except ValueError as error:

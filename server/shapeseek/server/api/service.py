@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from shapeseek.errors.limits import MAX_PENDING_WRITES
 from shapeseek.server.api.catalog_calls import CatalogCalls
+from shapeseek.server.api.watch_calls import WatchCalls
 from shapeseek.server.api.write_throttle import WriteThrottle
 from shapeseek.server.transport.faults import faults_as_internal
 from shapeseek.server.views import Views
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from shapeseek.server.api.search_calls import SearchCalls
     from shapeseek.server.api.write_calls import KeepWaiting, WriteCalls
     from shapeseek.server.shards.router import ShardRouter
+
+WATCH_METHODS = ("Watch", "ListChanges")
 
 
 class Service:
@@ -48,18 +51,22 @@ class Service:
         """The calls that only read the catalog."""
         return CatalogCalls(self.catalog(), self.views())
 
+    @cached_property
+    def _watches(self) -> WatchCalls:
+        return WatchCalls(self.catalog(), self.views().snapshots)
+
     def warm_up(self) -> None:
         """Load the kernels and the code of every call, so that no caller waits for them."""
         self._searches.warm_up()
-        _ = self._writes
+        _ = self._writes, self._watches
 
     def call(self, method: str, request: Any, keep_waiting: "KeepWaiting") -> Any:
         """Answer one request to the named method. It raises only ShapeseekError."""
         with faults_as_internal(method):
             return self._dispatch(method, request, keep_waiting)
 
-    def stream(self, method: str, requests: Iterator[Any], keep_waiting: "KeepWaiting") -> Iterator[Any]:
-        """Yield a reply to each request to the named streaming method. It raises only ShapeseekError."""
+    def stream(self, method: str, requests: Any, keep_waiting: "KeepWaiting") -> Iterator[Any]:
+        """Yield a streaming method's replies to its request or requests. It raises only ShapeseekError."""
         with faults_as_internal(method):
             yield from self._dispatch(method, requests, keep_waiting)
 
@@ -70,7 +77,9 @@ class Service:
             return getattr(self._searches, name)(request)
         if method in ("Get", "List", "ListFailedFiles", "Status"):
             return getattr(self.records, name)(request)
-        return getattr(self._writes, name)(request, keep_waiting)
+        return getattr(self._watches if method in WATCH_METHODS else self._writes, name)(
+            request, keep_waiting
+        )
 
 
 @cache

@@ -12,7 +12,7 @@ from google.protobuf.descriptor_pb2 import MethodOptions
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.cancellation import acquire
-from shapeseek.server.api.service import Service
+from shapeseek.server.api.service import WATCH_METHODS, Service
 from shapeseek.server.settings import ServerSettings
 from shapeseek.server.transport.health import StoreHealth
 from shapeseek.server.transport.keys import Keys
@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 REPLY_SECONDS = 0.25
 # Each port buffers this much for each of `max_calls`. The Python client sends batches of this size.
 BUFFER_BYTES_A_CALL = 8 << 20
+# Each has `max_calls` slots, so that a wait for the indexer or for changes cannot crowd out searches.
+CALL_KINDS = ("read", "write", "watch")
 
 
 def writes(method: MethodDescriptor) -> bool:
@@ -41,8 +43,7 @@ class Admission:
         self.store_health = StoreHealth(service.catalog())
         self.keys, self.metrics = Keys(settings), Metrics(service, self.store_health)
         self._warm, self._drained_at = False, math.inf
-        # Calls that wait for a stopped indexer have room of their own, and so cannot crowd out searches.
-        self._room = {waits: threading.Semaphore(settings.max_calls) for waits in (False, True)}
+        self._room = {kind: threading.Semaphore(settings.max_calls) for kind in CALL_KINDS}
 
     def open(self) -> None:
         """Start to admit calls, once the server is warm."""
@@ -68,8 +69,10 @@ class Admission:
         """Whether health checks should pass: the server is ready, and its store can be read."""
         return self._warm and not self.is_draining and not self.store_health.failure
 
-    def may_wait(self, seconds_left: float) -> bool:
-        """Say whether a call that has `seconds_left` should go on waiting for the indexer."""
+    def may_wait(self, method: MethodDescriptor, seconds_left: float) -> bool:
+        """Say whether a call that has `seconds_left` should go on waiting for the indexer or a change."""
+        if method.name in WATCH_METHODS:
+            self.check_ready()
         if self.is_draining and (
             time.monotonic() > self._drained_at - REPLY_SECONDS
             or self.service.catalog().running_indexer() is None
@@ -105,14 +108,15 @@ class Admission:
 
         If none is free, it waits for one if `wait`, and otherwise raises OVERLOADED.
         """
-        room = self._room[writes(method) or method.name == "GetWrites"]
+        is_watch, is_write = method.name in WATCH_METHODS, writes(method) or method.name == "GetWrites"
+        room = self._room["watch" if is_watch else "write" if is_write else "read"]
         if wait:
             acquire(room)
         elif not room.acquire(blocking=False):
             message = f"The server has {self.settings.max_calls} such calls under way. Try again soon."
             raise ShapeseekError(Reason.OVERLOADED, message)
         try:
-            with self.metrics.under_way.track_inprogress():
+            with (self.metrics.watchers if is_watch else self.metrics.under_way).track_inprogress():
                 yield
         finally:
             room.release()

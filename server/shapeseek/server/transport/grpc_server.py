@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import partial
+from itertools import count
 from typing import Any, NoReturn
 
 import grpc
@@ -21,7 +22,7 @@ from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.arguments import invalid
 from shapeseek.errors.cancellation import cancellable, checkpoint
 from shapeseek.server.settings import ServerSettings
-from shapeseek.server.transport.admission import Admission
+from shapeseek.server.transport.admission import CALL_KINDS, Admission
 from shapeseek.server.transport.failures import codes_for
 from shapeseek.server.transport.peers import Peers
 from shapeseek.v1 import ERROR_DOMAIN, KEY_HEADER, MESSAGE_OPTIONS, REASON_TRAILER, SERVICE
@@ -46,7 +47,7 @@ class GrpcServer:
     def __init__(self, admission: Admission) -> None:
         self._settings = settings = admission.settings
         max_waiting = WAITING_A_CALL * settings.max_calls + SPARE_WAITING
-        threads = 2 * settings.max_calls + max_waiting + SPARE_THREADS
+        threads = len(CALL_KINDS) * settings.max_calls + max_waiting + SPARE_THREADS
         self.peers = admission.peers("grpc", max_waiting)
         handlers = {method.name: _handler(admission, method) for method in SERVICE.methods}
         self._server = grpc.server(
@@ -175,34 +176,46 @@ def _handler(admission: Admission, method: MethodDescriptor) -> "grpc.RpcMethodH
         except ShapeseekError as error:
             _abort(context, error)
 
-    @contextmanager
-    def at_work(context: grpc.ServicerContext, wait: bool = False) -> Iterator[Callable[[], bool]]:
-        def keep_waiting() -> bool:
-            return context.is_active() and admission.may_wait(context.time_remaining())
+    def keep_waiting(context: grpc.ServicerContext) -> bool:
+        return context.is_active() and admission.may_wait(method, context.time_remaining())
 
+    @contextmanager
+    def at_work(context: grpc.ServicerContext, wait: bool = False) -> Iterator[None]:
         with cancellable(partial(check_wanted, context)), admission.slot(method, wait):
             checkpoint()
             with _serving.get()():
-                yield keep_waiting
+                yield
 
     def answer(request: Any, context: grpc.ServicerContext) -> Any:
-        with admitted(context), at_work(context) as keep_waiting:
-            return admission.service.call(method.name, request, keep_waiting)
+        with admitted(context), at_work(context):
+            return admission.service.call(method.name, request, partial(keep_waiting, context))
 
     def answer_each(requests: Iterator[Any], context: grpc.ServicerContext) -> Iterator[Any]:
         with admitted(context):
             for number, request in enumerate(_until_cancelled(requests)):
                 # A stream has a slot only while a message is worked on. Once begun, it is not refused.
-                with at_work(context, wait=number > 0) as keep_waiting:
-                    replies = list(admission.service.stream(method.name, iter([request]), keep_waiting))
+                with at_work(context, wait=number > 0):
+                    waiting = partial(keep_waiting, context)
+                    replies = list(admission.service.stream(method.name, iter([request]), waiting))
                 yield from replies
+
+    def answer_without_end(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
+        with admitted(context):
+            replies = admission.service.stream(method.name, request, partial(keep_waiting, context))
+            for number in count():
+                # A caller that has stopped reading holds no slot.
+                with at_work(context, wait=number > 0):
+                    reply = next(replies)
+                yield reply
 
     request_type, response_type = map(
         message_factory.GetMessageClass, (method.input_type, method.output_type)
     )
     coding = request_type.FromString, response_type.SerializeToString
-    if method.server_streaming:
+    if method.client_streaming:
         return grpc.stream_stream_rpc_method_handler(answer_each, *coding)
+    if method.server_streaming:
+        return grpc.unary_stream_rpc_method_handler(answer_without_end, *coding)
     return grpc.unary_unary_rpc_method_handler(answer, *coding)
 
 

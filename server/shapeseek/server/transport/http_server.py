@@ -26,7 +26,7 @@ from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.arguments import invalid
 from shapeseek.errors.cancellation import cancellable, time_limit
 from shapeseek.server.settings import ServerSettings
-from shapeseek.server.transport.admission import Admission
+from shapeseek.server.transport.admission import CALL_KINDS, Admission
 from shapeseek.server.transport.certificates import tls_context
 from shapeseek.server.transport.http_connections import Connection, failure_reply, paced
 from shapeseek.server.transport.http_json import json_of
@@ -66,7 +66,7 @@ class HttpServer:
         self.address = (
             f"http{'s' if settings.tls_cert else ''}://{settings.address(listener.getsockname()[1])}"
         )
-        self._threads = ThreadPoolExecutor(2 * settings.max_calls)
+        self._threads = ThreadPoolExecutor(len(CALL_KINDS) * settings.max_calls)
         max_peers = CONNECTIONS_A_CALL * settings.max_calls + SPARE_CONNECTIONS
         if (files := resource.getrlimit(resource.RLIMIT_NOFILE)[0]) != resource.RLIM_INFINITY:
             max_peers = min(max_peers, files // 2)  # The store and gRPC need descriptors too.
@@ -74,7 +74,7 @@ class HttpServer:
         routes = [
             Route(f"/v1/{method.name}", partial(self._answer, method), methods=["POST"])
             for method in SERVICE.methods
-            if not method.client_streaming
+            if not method.server_streaming
         ]
         routes += [Route("/metrics", self._metrics), Route("/health", self._health)]
         routes += [Route("/openapi.json", self._openapi)]
@@ -150,7 +150,7 @@ class HttpServer:
                 raise ShapeseekError(Reason.CANCELLED, "The caller has gone, and the work was stopped.")
 
         def keep_waiting() -> bool:
-            return not is_gone() and self._admission.may_wait(deadline - time.monotonic())
+            return not is_gone() and self._admission.may_wait(method, deadline - time.monotonic())
 
         with cancellable(check_wanted), time_limit(DEADLINE_SECONDS):
             reply = self._admission.service.call(method.name, message, keep_waiting)

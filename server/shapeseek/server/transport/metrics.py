@@ -43,7 +43,8 @@ class Metrics:
             "shapeseek_call_seconds", "Their times.", ["method"], buckets=BUCKET_SECONDS, registry=registry
         )
         self._calls, self._seconds = cache(calls.labels), cache(seconds.labels)
-        self.under_way = Gauge("shapeseek_calls_under_way", "Calls that hold a slot.", registry=registry)
+        self.under_way = Gauge("shapeseek_calls_under_way", "Reads and writes at work.", registry=registry)
+        self.watchers = Gauge("shapeseek_watchers", "Calls that follow changes.", registry=registry)
         self.dropped = Counter(
             "shapeseek_dropped_callers", "Callers that stalled.", ["protocol", "reason"], registry=registry
         )

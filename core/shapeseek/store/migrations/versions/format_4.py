@@ -1,6 +1,7 @@
 """A checksum in every row, and what a folder's sync needs to tell which file is which."""
 
 import json
+import random
 from contextlib import suppress
 from typing import Any
 
@@ -8,7 +9,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from shapeseek.store.tables.checksums import checksum_of
-from shapeseek.store.tables.schema import Key, Text
+from shapeseek.store.tables.schema import TAG_BITS, Key, Text
 
 revision = "4"
 down_revision = "3"
@@ -34,12 +35,34 @@ def upgrade() -> None:
         sa.Column("is_mount", sa.Boolean, nullable=False),
         _checksum_column(),
     )
+    _add_change_log()
     for name in TABLES:
         op.add_column(name, _checksum_column())
         _fill_checksums(sa.Table(name, sa.MetaData(), autoload_with=op.get_bind(), resolve_fks=False))
     op.drop_index("images_by_extractor", "images")
     op.create_index("images_by_extractor", "images", ["extractor_version", "key"])
     op.create_index("images_by_digest", "images", ["source", "digest"])
+
+
+def _add_change_log() -> None:
+    op.create_table(
+        "changes",
+        sa.Column("key", Key, primary_key=True, autoincrement=False),
+        sa.Column("tag", sa.BigInteger, nullable=False),
+        *(sa.Column(name, Text, nullable=False) for name in ("collection_name", "kind")),
+        sa.Column("id", Text),
+        sa.Column("previous_id", Text),
+        sa.Column("made_at", sa.Double, nullable=False),
+        _checksum_column(),
+    )
+    op.add_column("store", sa.Column("id", sa.BigInteger, nullable=False, server_default="0"))
+    # A read-only store is migrated each time that it is opened, so its id must follow from its state.
+    state = op.get_bind().exec_driver_sql(
+        "SELECT max(indexed_at), (SELECT generation FROM store) FROM images"
+    )
+    newest, generation = state.one()
+    store_id = random.Random(f"{newest} {generation}" if newest else None).getrandbits(TAG_BITS)
+    op.execute(f"UPDATE store SET id = {store_id}")
 
 
 def _checksum_column() -> sa.Column[Any]:
