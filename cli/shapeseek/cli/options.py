@@ -100,6 +100,14 @@ ReadAs = Annotated[
         show_default="auto",
     ),
 ]
+Unit = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LENGTH",
+        help="The length of one pixel or step of the coordinates, such as mm or '0.65 um'.",
+        show_default="the file's own",
+    ),
+]
 Region = Annotated[
     str | None,
     typer.Option(metavar="X,Y,W,H", help="A box around the object or the part that you mean, in pixels."),

@@ -159,6 +159,7 @@ class AsyncClient:
     get = _awaitable(Client.get)
     preview = _awaitable(Client.preview)
     original = _awaitable(Client.original)
+    load = _iterable(Client.load)
     list = _iterable(Client.list)
     count = _awaitable(Client.count)
     failed_files = _iterable(Client.failed_files)

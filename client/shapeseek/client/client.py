@@ -2,6 +2,7 @@
 
 import builtins
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -29,13 +30,14 @@ from shapeseek.client.results import (
     Write,
 )
 from shapeseek.client.transport import GrpcTransport, Tls, Transport
-from shapeseek.v1 import DEFAULT_PORT
+from shapeseek.v1 import DEFAULT_PORT, geometry
 from shapeseek.v1 import shapeseek_pb2 as api
 
 T = TypeVar("T")
 
 DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
 ITEMS_PER_CALL = 250
+ITEMS_PER_LOAD_CALL, LOAD_CALLS_AHEAD = 1_000, 20
 BYTES_PER_CALL = 8 << 20
 SEARCHES_PER_STREAM = 32
 # A notebook waits this long for a picture of a result.
@@ -99,6 +101,7 @@ class Client:
         region: Sequence[float] | None = None,
         read_as: ReadAs = "auto",
         id_collection: str | None = None,
+        unit: str | None = None,
         k: int | None = None,
         offset: int = 0,
         mode: Mode = "auto",
@@ -110,6 +113,7 @@ class Client:
         each_outline: bool = False,
         min_area: float | None = None,
         max_area: float | None = None,
+        size_tolerance: float | None = None,
         filter: FilterLike = None,
         mirror: bool = True,
         max_rotation: float | None = None,
@@ -118,9 +122,11 @@ class Client:
         """Find the k stored images most like an image, a polygon, a stored id or strokes (see `Query`).
 
         k is 10 unless given; with `max_distance` or `min_score` it is 10,000. With no `ranking`, the hits
-        are verified and ordered by score; but those of a polygon are ordered by the median distance.
+        are verified and ordered by score; but those of a one-ring polygon are ordered by the median distance.
         """
-        query = Query(image, polygon, id, strokes, outline, region, read_as, id_collection=id_collection)
+        query = Query(
+            image, polygon, id, strokes, outline, region, read_as, id_collection=id_collection, unit=unit
+        )
         request = search_request(
             self.collection,
             query,
@@ -137,6 +143,7 @@ class Client:
             each_outline=each_outline,
             min_area=min_area,
             max_area=max_area,
+            size_tolerance=size_tolerance,
             max_rotation=max_rotation,
             exclude_query=exclude_query,
         )
@@ -212,6 +219,20 @@ class Client:
         """
         return self._outcomes(self._in_batches("Upsert", "items", items), wait)
 
+    def load(self, items: Iterable[Item]) -> Iterator[Write]:
+        """Store any number of items in flat memory, and yield each one's outcome once it is known.
+
+        A failed write is yielded like any other. Nothing is sent until the result is iterated.
+        """
+        sent: deque[builtins.list[Write]] = deque()
+        for written in self._batches("Upsert", "items", items, ITEMS_PER_LOAD_CALL):
+            sent.append(written)
+            # The indexer works on earlier calls while later ones are prepared.
+            if len(sent) > LOAD_CALLS_AHEAD:
+                yield from self._settled(sent.popleft())
+        while sent:
+            yield from self._settled(sent.popleft())
+
     def update_metadata(
         self,
         updates: Mapping[str, Mapping[str, Any]] | Iterable[MetadataUpdate],
@@ -244,27 +265,35 @@ class Client:
     def _in_batches(
         self, method: str, field: str, changes: Iterable[Item | MetadataUpdate]
     ) -> builtins.list[Write]:
-        written: builtins.list[Write] = []
+        return [write for batch in self._batches(method, field, changes, ITEMS_PER_CALL) for write in batch]
+
+    def _batches(
+        self, method: str, field: str, changes: Iterable[Item | MetadataUpdate], size: int
+    ) -> Iterator[builtins.list[Write]]:
+        """Send changes in calls of up to `size`, and yield the writes of each call in order."""
         batch: builtins.list[Any] = []
+        unsent: dict[int, Write] = {}
         room = BYTES_PER_CALL
 
-        def send() -> None:
-            if batch:
-                written.extend(self._write(method, **{field: batch}))
-                batch.clear()
+        def send() -> builtins.list[Write]:
+            written = self._write(method, **{field: batch}) if batch else []
+            for place, write in unsent.items():
+                written.insert(place, write)
+            batch.clear()
+            unsent.clear()
+            return written
 
         for change in changes:
             message: Any = _attempt(change.message)
             if isinstance(message, ShapeseekError):
-                send()
-                written.append(Write(None, change.id, "failed", message.reason, message.message))
-                continue
-            room = (room if batch else BYTES_PER_CALL) - message.ByteSize()
-            batch.append(message)
-            if room <= 0 or len(batch) == ITEMS_PER_CALL:
-                send()
-        send()
-        return written
+                failed = Write(None, change.id, "failed", message.reason, message.message)
+                unsent[len(batch) + len(unsent)] = failed
+            else:
+                room = (room if batch else BYTES_PER_CALL) - message.ByteSize()
+                batch.append(message)
+            if (batch and room <= 0) or len(batch) + len(unsent) == size:
+                yield send()
+        yield send()
 
     def writes(self, write_ids: Iterable[int], *, wait: bool = False) -> builtins.list[Write]:
         """Return the states of earlier writes. With `wait`, return only once none is pending."""
@@ -274,11 +303,19 @@ class Client:
             for write in self._call("GetWrites", api.GetWritesRequest(write_ids=chunk, wait=wait)).writes
         ]
 
+    def _settled(self, written: builtins.list[Write]) -> builtins.list[Write]:
+        """Wait for the writes that are pending, and return the outcomes of all."""
+        pending = [write.write_id for write in written if write.write_id and write.state == "pending"]
+        outcomes = {write.write_id: write for write in self.writes(pending, wait=True)}
+        return [
+            outcome
+            if (outcome := outcomes.get(write.write_id, write)).id == write.id
+            else replace(outcome, id=write.id)
+            for write in written
+        ]
+
     def _outcomes(self, written: builtins.list[Write], wait: bool) -> builtins.list[Write]:
-        if wait:
-            pending = [write.write_id for write in written if write.write_id and write.state == "pending"]
-            outcomes = {write.write_id: write for write in self.writes(pending, wait=True)}
-            written = [replace(outcomes.get(write.write_id, write), id=write.id) for write in written]
+        written = self._settled(written) if wait else written
         if any(write.state == "failed" for write in written):
             raise WriteError(written)
         return written
@@ -291,9 +328,11 @@ class Client:
         """Return a small PNG or JPEG of a stored picture, or no bytes for a polygon."""
         return bytes(self._call("Get", api.GetRequest(collection=self.collection, id=id)).preview)
 
-    def original(self, id: str) -> bytes | builtins.list[tuple[float, float]]:
-        """Return the content of the file that an image was made from, or its polygon."""
+    def original(self, id: str) -> bytes | builtins.list[tuple[float, float]] | dict[str, Any]:
+        """Return what an image was made from: a file's content, a polygon, or a GeoJSON geometry."""
         reply = self._call("Get", api.GetRequest(collection=self.collection, id=id, with_original=True))
+        if reply.HasField("geometry"):
+            return geometry.from_message(reply.geometry)
         return results.points(reply.polygon) if reply.HasField("polygon") else bytes(reply.file)
 
     def list(

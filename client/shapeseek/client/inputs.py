@@ -9,7 +9,7 @@ from shapeseek.client.errors import InvalidInputError, ShapeseekError
 from shapeseek.client.filters import FilterLike, expression
 from shapeseek.client.options import Mode, PolygonLike, Ranking, ReadAs
 from shapeseek.client.pictures import ImageLike, image_bytes
-from shapeseek.v1 import metadata
+from shapeseek.v1 import geometry, metadata
 from shapeseek.v1 import shapeseek_pb2 as api
 
 MODES = {"auto": api.MODE_UNSPECIFIED} | {
@@ -29,6 +29,8 @@ class Item:
     metadata: Mapping[str, Any] | None = None
     read_as: ReadAs = "auto"
     create_only: bool = False
+    unit: str | None = None
+    """The length of one pixel or step of the coordinates, as in `Query`."""
 
     def message(self) -> api.Item:
         """Return the item as a message, reading and encoding its image."""
@@ -40,6 +42,7 @@ class Item:
                 id=self.id,
                 metadata=fields,
                 create_only=self.create_only,
+                unit=self.unit or "",
                 read_as=choice("read_as", self.read_as, READ_AS),
                 **shape,
             )
@@ -78,6 +81,9 @@ class Query:
     region: Sequence[float] | None = None
     read_as: ReadAs = "auto"
     id_collection: str | None = None
+    unit: str | None = None
+    """The length of one pixel or step of the coordinates, such as "mm" or "0.65 um". A polygon may also be in
+    "degree", for longitude and latitude, or in "px", for a picture's pixels with y down."""
 
     def message(self) -> api.Query:
         """Return the query as a message, reading and encoding its image."""
@@ -87,7 +93,7 @@ class Query:
                 x, y, width, height = self.region
                 shape["region"] = api.Region(x=x, y=y, width=width, height=height)
         with _as_invalid_input("The query"):
-            shape["id_collection"] = self.id_collection
+            shape["id_collection"], shape["unit"] = self.id_collection, self.unit
             return api.Query(outline=self.outline, read_as=choice("read_as", self.read_as, READ_AS), **shape)
 
 
@@ -139,16 +145,34 @@ def _shape(**forms: Any) -> dict[str, Any]:
                 strokes=[api.Stroke(xy=_flat(stroke, "Each stroke")) for stroke in given["strokes"]]
             )
         }
-    return (
-        {"polygon": api.Polygon(xy=_flat(given["polygon"], "The polygon"))} if "polygon" in given else given
-    )
+    return _polygon(given["polygon"]) if "polygon" in given else given
+
+
+def _polygon(shape: PolygonLike) -> dict[str, Any]:
+    """GeoJSON has y up. Plain sequences have it down, whether they hold one ring or several."""
+    y_up = isinstance(shape, Mapping) or hasattr(shape, "__geo_interface__")
+    if not y_up and (depth := _depth(shape)) < 3:
+        return {"polygon": api.Polygon(xy=_flat(shape, "The polygon"))}
+    try:
+        mapping = (
+            shape if y_up else {"type": "MultiPolygon" if depth > 3 else "Polygon", "coordinates": shape}
+        )
+        return {"geometry": geometry.to_message(mapping, y_up)}
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InvalidInputError("INVALID_POLYGON", f"The polygon cannot be read: {error}.") from error
+
+
+def _depth(shape: Any) -> int:
+    """Count the levels of nesting above the first number. An OpenCV contour, (n, 1, 2), counts as two."""
+    depth = 0
+    while isinstance(shape, list | tuple) and shape and depth < 4:
+        depth, shape = depth + 1, shape[0]
+    return depth + sum(size != 1 for size in getattr(shape, "shape", ()))
 
 
 def _flat(points: PolygonLike, what: str) -> list[float]:
     try:
-        if getattr(points, "shape", ())[1:] in [(2,), (1, 2)]:  # OpenCV's contours are (n, 1, 2).
-            return list(points.astype(float).ravel().tolist())
-        return [float(coordinate) for x, y in points for coordinate in (x, y)]
+        return geometry.flat(points)
     except (TypeError, ValueError) as error:
         raise InvalidInputError(
             "INVALID_POLYGON", f"{what} must be (x, y) pairs of numbers: {error}."

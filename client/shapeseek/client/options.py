@@ -10,7 +10,8 @@ Ranking = Literal["verified", "median", "euclidean", "elastic", "context"]
 ReadAs = Literal["auto", "labels", "picture"]
 
 PolygonLike = Any
-"""A sequence of (x, y), or an (n, 2) array. x runs to the right and y down."""
+"""A sequence of (x, y), an array or a DataFrame, or a list of such rings, with x to the right and y down.
+Or a GeoJSON mapping or anything with `__geo_interface__`, with y up."""
 
 
 class QueryOptions(TypedDict, total=False):
@@ -23,6 +24,7 @@ class QueryOptions(TypedDict, total=False):
     region: Sequence[float] | None
     read_as: ReadAs
     id_collection: str | None
+    unit: str | None
 
 
 class SearchOptions(TypedDict, total=False):
@@ -39,6 +41,7 @@ class SearchOptions(TypedDict, total=False):
     each_outline: bool
     min_area: float | None
     max_area: float | None
+    size_tolerance: float | None
     filter: FilterLike
     mirror: bool
     max_rotation: float | None

@@ -121,6 +121,13 @@ class Hit(Match, _Named):
     """The 3 x 3 map from the query's pixels to the stored image's, row by row."""
     instances: list[Instance] = field(default_factory=list)
     """Every place where that shape was found, the best first."""
+    unit: str | None = None
+    """The image's unit of length, if it has one."""
+    real_area: float | None = None
+    size_ratio: float | None = None
+    """The hit's real size over the query's, if they can be compared."""
+    part: int | None = None
+    """On a sheet of several parts, the one that matched, from 1. `box` says where it is."""
 
 
 @dataclass(frozen=True)
@@ -208,6 +215,10 @@ class Outline(_FromMessage):
     area: float
     perimeter: float
     signature: list[int]
+    real_area: float | None = None
+    """With `real_perimeter`, its size in the image's unit, if there is one."""
+    real_perimeter: float | None = None
+    part: int | None = None
 
 
 @dataclass(frozen=True)
@@ -218,6 +229,10 @@ class Inspection:
     height: float
     outlines: list[Outline]
     eoac: list[list[float]]
+    unit: str | None = None
+    """The image's unit of length, if it has one. The real width and height are in it."""
+    real_width: float | None = None
+    real_height: float | None = None
 
     def _repr_html_(self) -> str:
         from shapeseek.client.gallery import inspected_outlines  # That module imports this one.
@@ -235,6 +250,10 @@ class Image(_FromMessage):
     outline_count: int
     source: str | None
     metadata: dict[str, Any]
+    unit: str | None = None
+    """Its unit of length, if it has one. The real width and height are in it."""
+    real_width: float | None = None
+    real_height: float | None = None
 
 
 @dataclass(frozen=True)
@@ -298,17 +317,20 @@ def _hit(hit: api.Hit) -> Hit:
     match = {name: getattr(hit.match, name) for name in _names(cast(Any, Match))}
     label = hit.label if hit.HasField("label") else None
     stretch = Stretch.of(hit.stretch) if hit.HasField("stretch") else None
-    verified = {
-        name: getattr(hit, name) if hit.HasField(name) else None for name in ("query_covered", "covered")
-    }
+    verified = _if_set(hit, "query_covered", "covered")
     values = metadata.from_messages(hit.metadata)
     places = {name: _box(hit, name) for name in ("difference_box", "query_box", "box")}
     instances = [
         Instance(one.score, _sides(one.query_box), _sides(one.box), list(one.homography))
         for one in hit.instances
     ]
-    found = {"homography": list(hit.homography) or None, "instances": instances}
+    found = {"homography": list(hit.homography) or None, "instances": instances, "unit": hit.unit or None}
+    found |= _if_set(hit, "real_area", "size_ratio", "part")
     return Hit.of(hit, **match, **verified, **places, **found, label=label, stretch=stretch, metadata=values)
+
+
+def _if_set(message: Any, *names: str) -> dict[str, Any]:
+    return {name: getattr(message, name) if message.HasField(name) else None for name in names}
 
 
 def _sides(box: api.Region) -> list[float]:
@@ -356,9 +378,8 @@ def inspection(reply: api.InspectResponse) -> Inspection:
         Outline.of(
             outline,
             points=points(outline.polygon),
-            parent=outline.parent if outline.HasField("parent") else None,
-            label=outline.label if outline.HasField("label") else None,
             signature=list(outline.signature),
+            **_if_set(outline, "parent", "label", "real_area", "real_perimeter", "part"),
         )
         for outline in reply.outlines
     ]
@@ -367,6 +388,8 @@ def inspection(reply: api.InspectResponse) -> Inspection:
         _whole(reply.height),
         outlines,
         [list(reply.eoac[at : at + 4]) for at in range(0, len(reply.eoac), 4)],
+        reply.unit or None,
+        **_if_set(reply, "real_width", "real_height"),
     )
 
 
@@ -377,6 +400,8 @@ def image(message: api.Image) -> Image:
         width=_whole(message.width),
         height=_whole(message.height),
         source=message.source or None,
+        unit=message.unit or None,
+        **_if_set(message, "real_width", "real_height"),
         metadata=metadata.from_messages(message.metadata),
     )
 

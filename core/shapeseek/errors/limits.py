@@ -14,6 +14,7 @@ SVG_SECONDS_A_MIB = 1
 CSS_SECONDS_A_MIB, MAX_CSS_SECONDS = 10, 15  # Styles are resolved in Python.
 SVG_MEMORY_BYTES = 1 << 30
 MAX_POLYGON_POINTS = 1_000_000
+MAX_GEOJSON_BYTES = 16 << 20  # As one image. A file of features has no limit.
 MAX_STROKES = 10_000
 MAX_PAGES = 1_000
 MAX_OUTLINES = 65_000  # An outline's number is 16 bits.

@@ -14,13 +14,14 @@ from shapeseek.errors.cancellation import checkpoint
 from shapeseek.errors.limits import MAX_OUTLINES, MAX_POLYGON_POINTS, refuse_above
 from shapeseek.images import preview
 from shapeseek.images.formats.decoding import decode
+from shapeseek.images.geometry.rings import Geometry
 from shapeseek.images.picture import Box, Picture, in_colour
 from shapeseek.images.segmentation.boundaries import Boundary
 from shapeseek.images.segmentation.outlining import Tracing, is_frame, trace_picture
 from shapeseek.images.segmentation.texture import is_textured
 from shapeseek.images.sketches.drawings import shape_of_strokes
 from shapeseek.shapes.arrays import Bytes, Points, Vectors
-from shapeseek.shapes.descriptors.description import Description, Outline, ReadAs
+from shapeseek.shapes.descriptors.description import POLYGON_TYPE, Description, Outline, ReadAs
 from shapeseek.shapes.descriptors.eoac import eoac, picture_eoac
 from shapeseek.shapes.descriptors.outline import checked_points, checked_polygon, describe_outline
 from shapeseek.shapes.geometry.curves import measure
@@ -45,6 +46,8 @@ class Figure:
     It is 1 for a clean raster that is traced at its own size, more for one that is reduced, blurred or noisy,
     and 0 for a polygon or strokes.
     """
+    unit: str | None = None
+    """The real length of one step of the coordinates, if the image states one."""
 
     @cached_property
     def is_graphic(self) -> bool:
@@ -71,6 +74,7 @@ class Figure:
             parent=self._numbers.get(boundary.parent) if boundary.parent else None,
             label=boundary.label,
             filled=boundary.filled,
+            part=boundary.part,
             page=self.pages[number] if self.pages else 0,
         )
 
@@ -94,7 +98,7 @@ class Figure:
         outlines = tuple(self.outline(number) for number in range(len(self.boundaries)))
         eoacs = {page: picture_eoac(small.opaque()) for page, small in self.previews.items()}
         shown = preview.encode(self._first_page) if self._first_page else None
-        return Description(self.width, self.height, outlines, eoacs, shown, self.resolution)
+        return Description(self.width, self.height, outlines, eoacs, shown, self.resolution, self.unit)
 
 
 def figure_of_image(
@@ -108,7 +112,7 @@ def figure_of_image(
     figure, blank_page = None, None
     for page, picture in enumerate(decode(data, read_as, region)):
         checkpoint()
-        figure = figure or Figure(picture.width, picture.height, [])
+        figure = figure or Figure(picture.width, picture.height, [], unit=picture.unit)
         box = _clipped(region, picture) if region else None
         try:
             tracing = trace_picture(picture, box) if outlined else Tracing([], picture.pixel_size)
@@ -145,6 +149,21 @@ def figure_of_polygon(coordinates: ArrayLike) -> Figure:
     """Make a figure with one outline from a polygon's (n, 2) coordinates."""
     points = checked_polygon(coordinates)
     return _figure_of(Boundary(points, abs(measure(points)[0])))
+
+
+def figure_of_geometry(geometry: Geometry) -> Figure:
+    """Make a figure with an outline for each ring of a geometry."""
+    boundaries = geometry.boundaries()
+    width, height = np.ptp(np.concatenate([one.points for one in boundaries]), axis=0).tolist()
+    return Figure(width, height, boundaries, unit="m" if geometry.is_geographic else None)
+
+
+def figure_of_stored_polygon(content: bytes) -> Figure:
+    """Make a figure of the bytes that the store keeps for a polygon or a geometry."""
+    geometry = Geometry.decode(content)
+    return (
+        figure_of_geometry(geometry) if geometry else figure_of_polygon(np.frombuffer(content, POLYGON_TYPE))
+    )
 
 
 def figure_of_strokes(strokes: Sequence[ArrayLike]) -> Figure:

@@ -40,6 +40,8 @@ class Picture:
     """The factor by which `pixels` were interpolated from those that were decoded or drawn."""
     detail: "Detail | None" = None
     """A closer view of all the content or of a marked region, where `pixels` shows that too small."""
+    unit: str | None = None
+    """The real length of one step of the width and the height, such as "0.25 mm", if the file states one."""
 
     @property
     def pixel_size(self) -> float:

@@ -94,7 +94,19 @@ class Chunk:
         from shapeseek.shapes.descriptors.figures import group_figures
 
         names = ("signatures", "angles", "holes", "placements", "images", "outline_pages", "outlines")
-        return group_figures(*(self[name] for name in names))
+        pages = group_figures(*(self[name] for name in names))
+        if not len(rows := np.flatnonzero(self["parts"]).astype(np.int32)):
+            return pages
+        # Each part of a sheet is a figure too, after that of its whole page.
+        parts = group_figures(*(self["parts" if name == "outline_pages" else name][rows] for name in names))
+        columns = {
+            "starts": np.concatenate([pages.starts, parts.starts[1:] + pages.starts[-1]]),
+            "rows": np.concatenate([pages.rows, rows[parts.rows]]),
+            "shares": np.concatenate([pages.shares, parts.shares]),
+        }
+        for column in columns.values():
+            column.flags.writeable = False
+        return pages._replace(**columns)
 
 
 def _declare(declaration: Stored | Derived) -> Any:
@@ -116,6 +128,10 @@ def _placements(chunk: Chunk) -> Floats:
 def _labels(chunk: Chunk) -> NDArray[np.integer]:
     labels = [label or 0 for label in chunk.values("label")]
     return np.array(labels, np.int64 if any(labels) else np.int8)
+
+
+def _parts(chunk: Chunk) -> NDArray[np.uint16]:
+    return np.array([part or 0 for part in chunk.values("part")], np.uint16)
 
 
 # These import their modules late, because most commands never need numba.
@@ -155,6 +171,8 @@ class DescriptorArrays:
     """The centre's x and y, and the area."""
     labels: NDArray[np.integer] = _derived(Per.OUTLINE, _labels)
     """0 stands for none. The type is int8 if there are none, and int64 otherwise."""
+    parts: NDArray[np.uint16] = _derived(Per.OUTLINE, _parts)
+    """On a sheet of several parts, the one that the outline belongs to, from 1. Otherwise 0."""
 
     page_eoacs: Bytes = _declare(Stored(Per.PAGE, "eoac", "eoacs", (PICTURE_EOAC_SIZE,), "u1", np.uint8))
     page_images: Indices = _derived(Per.PAGE, lambda chunk: chunk.images)

@@ -113,7 +113,7 @@ def _apply(connection: Connection, name: str, run: dict[int, Write], results: di
         except ShapeseekError as error:
             errors[key] = error
     revised = {
-        image_id: {"metadata": version.metadata}
+        image_id: {"metadata": version.metadata, "stated_unit": version.stated_unit}
         for image_id, version in versions.items()
         if isinstance(version, Record) and version != stored[image_id]
     }
@@ -138,7 +138,7 @@ def _replacement(write: Write, result: Result | None, record: Record | None) -> 
     if isinstance(result, ShapeseekError):
         raise result
     if result is None:
-        return record and replace(record, metadata=text)
+        return record and replace(record, metadata=text, stated_unit=write.unit)
     return NewImage(
         write.target,
         result.description,
@@ -147,6 +147,7 @@ def _replacement(write: Write, result: Result | None, record: Record | None) -> 
         picture=write.picture,
         polygon=write.polygon,
         read_as=write.read_as,
+        stated_unit=write.unit,
     )
 
 

@@ -95,7 +95,7 @@ class _Ranking:
 class _RankingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ranking.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     RANKING_UNSPECIFIED: _Ranking.ValueType  # 0
-    """`verified`; but `median` for a polygon, for options that select outlines, and in `object`, `figure` and `part` modes."""
+    """`verified`; but `median` for a polygon of one ring, for options that select outlines, and in `object`, `figure` and `part` modes."""
     RANKING_MEDIAN: _Ranking.ValueType  # 1
     """The median difference of the turning angles. It tolerates local damage that leaves the perimeter about the same."""
     RANKING_EUCLIDEAN: _Ranking.ValueType  # 2
@@ -111,7 +111,7 @@ class Ranking(_Ranking, metaclass=_RankingEnumTypeWrapper):
     """What orders the hits."""
 
 RANKING_UNSPECIFIED: Ranking.ValueType  # 0
-"""`verified`; but `median` for a polygon, for options that select outlines, and in `object`, `figure` and `part` modes."""
+"""`verified`; but `median` for a polygon of one ring, for options that select outlines, and in `object`, `figure` and `part` modes."""
 RANKING_MEDIAN: Ranking.ValueType  # 1
 """The median difference of the turning angles. It tolerates local damage that leaves the perimeter about the same."""
 RANKING_EUCLIDEAN: Ranking.ValueType  # 2
@@ -229,6 +229,62 @@ class Polygon(_message.Message):
 Global___Polygon: _TypeAlias = Polygon  # noqa: Y015
 
 @_typing.final
+class Rings(_message.Message):
+    """One polygon with holes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def rings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Polygon]:
+        """Its outer edge, and then its holes. Each may run either way round."""
+
+    def __init__(
+        self,
+        *,
+        rings: _abc.Iterable[Global___Polygon] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rings", b"rings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Rings: _TypeAlias = Rings  # noqa: Y015
+
+@_typing.final
+class Geometry(_message.Message):
+    """A shape with holes or several parts, as in a GeoJSON MultiPolygon."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POLYGONS_FIELD_NUMBER: _builtins.int
+    Y_UP_FIELD_NUMBER: _builtins.int
+    MULTI_FIELD_NUMBER: _builtins.int
+    y_up: _builtins.bool
+    """y points up, as in GeoJSON and CAD, so it is not a mirror image of its own picture. Results give its y negated."""
+    multi: _builtins.bool
+    """It is a MultiPolygon even if it has one part. This only affects how a client gives it back."""
+    @_builtins.property
+    def polygons(self) -> _containers.RepeatedCompositeFieldContainer[Global___Rings]:
+        """Its parts."""
+
+    def __init__(
+        self,
+        *,
+        polygons: _abc.Iterable[Global___Rings] | None = ...,
+        y_up: _builtins.bool = ...,
+        multi: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["multi", b"multi", "polygons", b"polygons", "y_up", b"y_up"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Geometry: _TypeAlias = Geometry  # noqa: Y015
+
+@_typing.final
 class Stroke(_message.Message):
     """One stroke of a pen."""
 
@@ -320,6 +376,8 @@ class Query(_message.Message):
     POLYGON_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     STROKES_FIELD_NUMBER: _builtins.int
+    GEOMETRY_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
     OUTLINE_FIELD_NUMBER: _builtins.int
     REGION_FIELD_NUMBER: _builtins.int
     READ_AS_FIELD_NUMBER: _builtins.int
@@ -328,6 +386,10 @@ class Query(_message.Message):
     """The content of an image file."""
     id: _builtins.str
     """The id of a stored image."""
+    unit: _builtins.str
+    """The length of one pixel or step of the coordinates, such as "mm", "in" or "0.65 um", in place of the file's own.
+    For a polygon or a geometry, "degree" means longitude and latitude, and "px" a picture's pixels, with y down.
+    """
     outline: _builtins.int
     """Which of the shape's outlines, numbered as Inspect lists them. 0 is the main object."""
     read_as: Global___ReadAs.ValueType
@@ -343,6 +405,10 @@ class Query(_message.Message):
         """A sketch."""
 
     @_builtins.property
+    def geometry(self) -> Global___Geometry:
+        """A shape with holes or several parts."""
+
+    @_builtins.property
     def region(self) -> Global___Region:
         """For an image: a box around the object to use. In `part` mode, for any shape: a box around the piece of outline."""
 
@@ -353,16 +419,18 @@ class Query(_message.Message):
         polygon: Global___Polygon | None = ...,
         id: _builtins.str = ...,
         strokes: Global___Strokes | None = ...,
+        geometry: Global___Geometry | None = ...,
+        unit: _builtins.str = ...,
         outline: _builtins.int = ...,
         region: Global___Region | None = ...,
         read_as: Global___ReadAs.ValueType = ...,
         id_collection: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "image", b"image", "polygon", b"polygon", "region", b"region", "shape", b"shape", "strokes", b"strokes"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["geometry", b"geometry", "id", b"id", "image", b"image", "polygon", b"polygon", "region", b"region", "shape", b"shape", "strokes", b"strokes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "id_collection", b"id_collection", "image", b"image", "outline", b"outline", "polygon", b"polygon", "read_as", b"read_as", "region", b"region", "shape", b"shape", "strokes", b"strokes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["geometry", b"geometry", "id", b"id", "id_collection", b"id_collection", "image", b"image", "outline", b"outline", "polygon", b"polygon", "read_as", b"read_as", "region", b"region", "shape", b"shape", "strokes", b"strokes", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_shape: _TypeAlias = _typing.Literal["image", "polygon", "id", "strokes"]  # noqa: Y015
+    _WhichOneofReturnType_shape: _TypeAlias = _typing.Literal["image", "polygon", "id", "strokes", "geometry"]  # noqa: Y015
     _WhichOneofArgType_shape: _TypeAlias = _typing.Literal["shape", b"shape"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_shape) -> _WhichOneofReturnType_shape | None: ...
 
@@ -391,6 +459,7 @@ class SearchRequest(_message.Message):
     EFFORT_FIELD_NUMBER: _builtins.int
     EXCLUDE_QUERY_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
+    SIZE_TOLERANCE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """Where to search."""
     k: _builtins.int
@@ -425,6 +494,8 @@ class SearchRequest(_message.Message):
     """In a search by id, leave that image out of the hits."""
     offset: _builtins.int
     """Pass over this many hits. With multiples of k, the pages neither repeat nor skip a hit. offset + k is at most 10,000."""
+    size_tolerance: _builtins.float
+    """Return only hits whose real size is within this share of the query's, such as 0.02. Size is a length."""
     @_builtins.property
     def query(self) -> Global___Query:
         """What to search for."""
@@ -449,10 +520,11 @@ class SearchRequest(_message.Message):
         effort: _builtins.float | None = ...,
         exclude_query: _builtins.bool = ...,
         offset: _builtins.int = ...,
+        size_tolerance: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_effort", b"_effort", "_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "effort", b"effort", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "query", b"query"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_effort", b"_effort", "_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "_size_tolerance", b"_size_tolerance", "effort", b"effort", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "query", b"query", "size_tolerance", b"size_tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_effort", b"_effort", "_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "collection", b"collection", "each_outline", b"each_outline", "effort", b"effort", "exact", b"exact", "exclude_query", b"exclude_query", "filter", b"filter", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "mode", b"mode", "no_mirror", b"no_mirror", "offset", b"offset", "query", b"query", "ranking", b"ranking"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_effort", b"_effort", "_k", b"_k", "_max_area", b"_max_area", "_max_distance", b"_max_distance", "_max_rotation", b"_max_rotation", "_min_area", b"_min_area", "_min_score", b"_min_score", "_size_tolerance", b"_size_tolerance", "collection", b"collection", "each_outline", b"each_outline", "effort", b"effort", "exact", b"exact", "exclude_query", b"exclude_query", "filter", b"filter", "k", b"k", "max_area", b"max_area", "max_distance", b"max_distance", "max_rotation", b"max_rotation", "min_area", b"min_area", "min_score", b"min_score", "mode", b"mode", "no_mirror", b"no_mirror", "offset", b"offset", "query", b"query", "ranking", b"ranking", "size_tolerance", b"size_tolerance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__effort: _TypeAlias = _typing.Literal["effort"]  # noqa: Y015
     _WhichOneofArgType__effort: _TypeAlias = _typing.Literal["_effort", b"_effort"]  # noqa: Y015
@@ -468,6 +540,8 @@ class SearchRequest(_message.Message):
     _WhichOneofArgType__min_area: _TypeAlias = _typing.Literal["_min_area", b"_min_area"]  # noqa: Y015
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
     _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
+    _WhichOneofReturnType__size_tolerance: _TypeAlias = _typing.Literal["size_tolerance"]  # noqa: Y015
+    _WhichOneofArgType__size_tolerance: _TypeAlias = _typing.Literal["_size_tolerance", b"_size_tolerance"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__effort) -> _WhichOneofReturnType__effort | None: ...
     @_typing.overload
@@ -482,6 +556,8 @@ class SearchRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_area) -> _WhichOneofReturnType__min_area | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_score) -> _WhichOneofReturnType__min_score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__size_tolerance) -> _WhichOneofReturnType__size_tolerance | None: ...
 
 Global___SearchRequest: _TypeAlias = SearchRequest  # noqa: Y015
 
@@ -579,6 +655,10 @@ class Hit(_message.Message):
     BOX_FIELD_NUMBER: _builtins.int
     HOMOGRAPHY_FIELD_NUMBER: _builtins.int
     INSTANCES_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    REAL_AREA_FIELD_NUMBER: _builtins.int
+    SIZE_RATIO_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The image's id."""
     outline: _builtins.int
@@ -603,6 +683,14 @@ class Hit(_message.Message):
     """For a verified hit, the share of the query's edges that the image has too, from 0 to 1."""
     covered: _builtins.float
     """For a verified hit, the share of the image's edges that the query has too, from 0 to 1."""
+    unit: _builtins.str
+    """The image's unit of length, such as "mm". Empty if it has none."""
+    real_area: _builtins.float
+    """The outline's area in that unit, squared."""
+    size_ratio: _builtins.float
+    """The hit's real size over the query's. Unset if one is in pixels and the other in a unit of length."""
+    part: _builtins.int
+    """On a sheet of several parts, the one that matched, from 1. `box` says where it is."""
     @_builtins.property
     def match(self) -> Global___Match:
         """How well it matches, and how it lines up."""
@@ -657,23 +745,39 @@ class Hit(_message.Message):
         box: Global___Region | None = ...,
         homography: _abc.Iterable[_builtins.float] | None = ...,
         instances: _abc.Iterable[Global___Instance] | None = ...,
+        unit: _builtins.str = ...,
+        real_area: _builtins.float | None = ...,
+        size_ratio: _builtins.float | None = ...,
+        part: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_covered", b"_covered", "_label", b"_label", "_query_covered", b"_query_covered", "box", b"box", "covered", b"covered", "difference_box", b"difference_box", "label", b"label", "match", b"match", "query_box", b"query_box", "query_covered", b"query_covered", "stretch", b"stretch"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_covered", b"_covered", "_label", b"_label", "_part", b"_part", "_query_covered", b"_query_covered", "_real_area", b"_real_area", "_size_ratio", b"_size_ratio", "box", b"box", "covered", b"covered", "difference_box", b"difference_box", "label", b"label", "match", b"match", "part", b"part", "query_box", b"query_box", "query_covered", b"query_covered", "real_area", b"real_area", "size_ratio", b"size_ratio", "stretch", b"stretch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_covered", b"_covered", "_label", b"_label", "_query_covered", b"_query_covered", "area", b"area", "box", b"box", "centre_x", b"centre_x", "centre_y", b"centre_y", "covered", b"covered", "difference_box", b"difference_box", "hole", b"hole", "homography", b"homography", "id", b"id", "instances", b"instances", "label", b"label", "match", b"match", "metadata", b"metadata", "outline", b"outline", "page", b"page", "query_box", b"query_box", "query_covered", b"query_covered", "query_outline", b"query_outline", "stretch", b"stretch"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_covered", b"_covered", "_label", b"_label", "_part", b"_part", "_query_covered", b"_query_covered", "_real_area", b"_real_area", "_size_ratio", b"_size_ratio", "area", b"area", "box", b"box", "centre_x", b"centre_x", "centre_y", b"centre_y", "covered", b"covered", "difference_box", b"difference_box", "hole", b"hole", "homography", b"homography", "id", b"id", "instances", b"instances", "label", b"label", "match", b"match", "metadata", b"metadata", "outline", b"outline", "page", b"page", "part", b"part", "query_box", b"query_box", "query_covered", b"query_covered", "query_outline", b"query_outline", "real_area", b"real_area", "size_ratio", b"size_ratio", "stretch", b"stretch", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__covered: _TypeAlias = _typing.Literal["covered"]  # noqa: Y015
     _WhichOneofArgType__covered: _TypeAlias = _typing.Literal["_covered", b"_covered"]  # noqa: Y015
     _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
     _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015
+    _WhichOneofReturnType__part: _TypeAlias = _typing.Literal["part"]  # noqa: Y015
+    _WhichOneofArgType__part: _TypeAlias = _typing.Literal["_part", b"_part"]  # noqa: Y015
     _WhichOneofReturnType__query_covered: _TypeAlias = _typing.Literal["query_covered"]  # noqa: Y015
     _WhichOneofArgType__query_covered: _TypeAlias = _typing.Literal["_query_covered", b"_query_covered"]  # noqa: Y015
+    _WhichOneofReturnType__real_area: _TypeAlias = _typing.Literal["real_area"]  # noqa: Y015
+    _WhichOneofArgType__real_area: _TypeAlias = _typing.Literal["_real_area", b"_real_area"]  # noqa: Y015
+    _WhichOneofReturnType__size_ratio: _TypeAlias = _typing.Literal["size_ratio"]  # noqa: Y015
+    _WhichOneofArgType__size_ratio: _TypeAlias = _typing.Literal["_size_ratio", b"_size_ratio"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__covered) -> _WhichOneofReturnType__covered | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__label) -> _WhichOneofReturnType__label | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__part) -> _WhichOneofReturnType__part | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__query_covered) -> _WhichOneofReturnType__query_covered | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__real_area) -> _WhichOneofReturnType__real_area | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__size_ratio) -> _WhichOneofReturnType__size_ratio | None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
 
@@ -1232,10 +1336,19 @@ class InspectResponse(_message.Message):
     HEIGHT_FIELD_NUMBER: _builtins.int
     OUTLINES_FIELD_NUMBER: _builtins.int
     EOAC_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    REAL_WIDTH_FIELD_NUMBER: _builtins.int
+    REAL_HEIGHT_FIELD_NUMBER: _builtins.int
     width: _builtins.float
     """The width in pixels. For a polygon, it is that of the bounding box."""
     height: _builtins.float
     """The height in pixels. For a polygon, it is that of the bounding box."""
+    unit: _builtins.str
+    """The shape's unit of length, such as "mm". Empty if it has none."""
+    real_width: _builtins.float
+    """The width in that unit."""
+    real_height: _builtins.float
+    """The height in that unit."""
     @_builtins.property
     def outlines(self) -> _containers.RepeatedCompositeFieldContainer[Global___Outline]:
         """The main object first, page by page. A photograph may have none."""
@@ -1251,12 +1364,22 @@ class InspectResponse(_message.Message):
         height: _builtins.float = ...,
         outlines: _abc.Iterable[Global___Outline] | None = ...,
         eoac: _abc.Iterable[_builtins.float] | None = ...,
+        unit: _builtins.str = ...,
+        real_width: _builtins.float | None = ...,
+        real_height: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_real_height", b"_real_height", "_real_width", b"_real_width", "real_height", b"real_height", "real_width", b"real_width"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["eoac", b"eoac", "height", b"height", "outlines", b"outlines", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_real_height", b"_real_height", "_real_width", b"_real_width", "eoac", b"eoac", "height", b"height", "outlines", b"outlines", "real_height", b"real_height", "real_width", b"real_width", "unit", b"unit", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__real_height: _TypeAlias = _typing.Literal["real_height"]  # noqa: Y015
+    _WhichOneofArgType__real_height: _TypeAlias = _typing.Literal["_real_height", b"_real_height"]  # noqa: Y015
+    _WhichOneofReturnType__real_width: _TypeAlias = _typing.Literal["real_width"]  # noqa: Y015
+    _WhichOneofArgType__real_width: _TypeAlias = _typing.Literal["_real_width", b"_real_width"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__real_height) -> _WhichOneofReturnType__real_height | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__real_width) -> _WhichOneofReturnType__real_width | None: ...
 
 Global___InspectResponse: _TypeAlias = InspectResponse  # noqa: Y015
 
@@ -1277,6 +1400,9 @@ class Outline(_message.Message):
     LABEL_FIELD_NUMBER: _builtins.int
     FILLED_FIELD_NUMBER: _builtins.int
     PAGE_FIELD_NUMBER: _builtins.int
+    REAL_AREA_FIELD_NUMBER: _builtins.int
+    REAL_PERIMETER_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
     hole: _builtins.bool
     """It is the edge of a hole."""
     parent: _builtins.int
@@ -1297,6 +1423,12 @@ class Outline(_message.Message):
     """It is the shape that a line drawing encloses, rather than an edge of the lines themselves."""
     page: _builtins.int
     """The page that it is on, from 0."""
+    real_area: _builtins.float
+    """Its area in the shape's unit, squared, if there is a unit."""
+    real_perimeter: _builtins.float
+    """Its length in that unit."""
+    part: _builtins.int
+    """On a sheet of several parts, the one that it belongs to, from 1."""
     @_builtins.property
     def polygon(self) -> Global___Polygon:
         """Its points."""
@@ -1315,19 +1447,34 @@ class Outline(_message.Message):
         label: _builtins.int | None = ...,
         filled: _builtins.bool = ...,
         page: _builtins.int = ...,
+        real_area: _builtins.float | None = ...,
+        real_perimeter: _builtins.float | None = ...,
+        part: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "_parent", b"_parent", "label", b"label", "parent", b"parent", "polygon", b"polygon"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "_parent", b"_parent", "_part", b"_part", "_real_area", b"_real_area", "_real_perimeter", b"_real_perimeter", "label", b"label", "parent", b"parent", "part", b"part", "polygon", b"polygon", "real_area", b"real_area", "real_perimeter", b"real_perimeter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "_parent", b"_parent", "area", b"area", "centre_x", b"centre_x", "centre_y", b"centre_y", "filled", b"filled", "hole", b"hole", "label", b"label", "page", b"page", "parent", b"parent", "perimeter", b"perimeter", "polygon", b"polygon", "signature", b"signature"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "_parent", b"_parent", "_part", b"_part", "_real_area", b"_real_area", "_real_perimeter", b"_real_perimeter", "area", b"area", "centre_x", b"centre_x", "centre_y", b"centre_y", "filled", b"filled", "hole", b"hole", "label", b"label", "page", b"page", "parent", b"parent", "part", b"part", "perimeter", b"perimeter", "polygon", b"polygon", "real_area", b"real_area", "real_perimeter", b"real_perimeter", "signature", b"signature"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
     _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015
     _WhichOneofReturnType__parent: _TypeAlias = _typing.Literal["parent"]  # noqa: Y015
     _WhichOneofArgType__parent: _TypeAlias = _typing.Literal["_parent", b"_parent"]  # noqa: Y015
+    _WhichOneofReturnType__part: _TypeAlias = _typing.Literal["part"]  # noqa: Y015
+    _WhichOneofArgType__part: _TypeAlias = _typing.Literal["_part", b"_part"]  # noqa: Y015
+    _WhichOneofReturnType__real_area: _TypeAlias = _typing.Literal["real_area"]  # noqa: Y015
+    _WhichOneofArgType__real_area: _TypeAlias = _typing.Literal["_real_area", b"_real_area"]  # noqa: Y015
+    _WhichOneofReturnType__real_perimeter: _TypeAlias = _typing.Literal["real_perimeter"]  # noqa: Y015
+    _WhichOneofArgType__real_perimeter: _TypeAlias = _typing.Literal["_real_perimeter", b"_real_perimeter"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__label) -> _WhichOneofReturnType__label | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__parent) -> _WhichOneofReturnType__parent | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__part) -> _WhichOneofReturnType__part | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__real_area) -> _WhichOneofReturnType__real_area | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__real_perimeter) -> _WhichOneofReturnType__real_perimeter | None: ...
 
 Global___Outline: _TypeAlias = Outline  # noqa: Y015
 
@@ -1478,6 +1625,8 @@ class Item(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     IMAGE_FIELD_NUMBER: _builtins.int
     POLYGON_FIELD_NUMBER: _builtins.int
+    GEOMETRY_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
     READ_AS_FIELD_NUMBER: _builtins.int
     CREATE_ONLY_FIELD_NUMBER: _builtins.int
@@ -1485,6 +1634,8 @@ class Item(_message.Message):
     """Any text of 1 to 1,024 bytes without control characters."""
     image: _builtins.bytes
     """The content of an image file."""
+    unit: _builtins.str
+    """The length of one pixel or step of the coordinates, as in Query."""
     read_as: Global___ReadAs.ValueType
     """For an image: whether it is a label mask or an ordinary picture."""
     create_only: _builtins.bool
@@ -1492,6 +1643,10 @@ class Item(_message.Message):
     @_builtins.property
     def polygon(self) -> Global___Polygon:
         """An outline."""
+
+    @_builtins.property
+    def geometry(self) -> Global___Geometry:
+        """A shape with holes or several parts."""
 
     @_builtins.property
     def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]:
@@ -1503,15 +1658,17 @@ class Item(_message.Message):
         id: _builtins.str = ...,
         image: _builtins.bytes = ...,
         polygon: Global___Polygon | None = ...,
+        geometry: Global___Geometry | None = ...,
+        unit: _builtins.str = ...,
         metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
         read_as: Global___ReadAs.ValueType = ...,
         create_only: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "polygon", b"polygon", "shape", b"shape"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["geometry", b"geometry", "image", b"image", "polygon", b"polygon", "shape", b"shape"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_only", b"create_only", "id", b"id", "image", b"image", "metadata", b"metadata", "polygon", b"polygon", "read_as", b"read_as", "shape", b"shape"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_only", b"create_only", "geometry", b"geometry", "id", b"id", "image", b"image", "metadata", b"metadata", "polygon", b"polygon", "read_as", b"read_as", "shape", b"shape", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_shape: _TypeAlias = _typing.Literal["image", "polygon"]  # noqa: Y015
+    _WhichOneofReturnType_shape: _TypeAlias = _typing.Literal["image", "polygon", "geometry"]  # noqa: Y015
     _WhichOneofArgType_shape: _TypeAlias = _typing.Literal["shape", b"shape"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_shape) -> _WhichOneofReturnType_shape | None: ...
 
@@ -2077,6 +2234,9 @@ class Image(_message.Message):
     OUTLINE_COUNT_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    REAL_WIDTH_FIELD_NUMBER: _builtins.int
+    REAL_HEIGHT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its id."""
     width: _builtins.float
@@ -2087,6 +2247,12 @@ class Image(_message.Message):
     """How many outlines it has."""
     source: _builtins.str
     """The name of the folder that it came from; empty for an upload."""
+    unit: _builtins.str
+    """Its unit of length, such as "mm". Empty if it has none."""
+    real_width: _builtins.float
+    """The width in that unit."""
+    real_height: _builtins.float
+    """The height in that unit."""
     @_builtins.property
     def metadata(self) -> _containers.MessageMap[_builtins.str, Global___Value]:
         """Its metadata."""
@@ -2100,12 +2266,22 @@ class Image(_message.Message):
         outline_count: _builtins.int = ...,
         source: _builtins.str = ...,
         metadata: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
+        unit: _builtins.str = ...,
+        real_width: _builtins.float | None = ...,
+        real_height: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_real_height", b"_real_height", "_real_width", b"_real_width", "real_height", b"real_height", "real_width", b"real_width"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["height", b"height", "id", b"id", "metadata", b"metadata", "outline_count", b"outline_count", "source", b"source", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_real_height", b"_real_height", "_real_width", b"_real_width", "height", b"height", "id", b"id", "metadata", b"metadata", "outline_count", b"outline_count", "real_height", b"real_height", "real_width", b"real_width", "source", b"source", "unit", b"unit", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__real_height: _TypeAlias = _typing.Literal["real_height"]  # noqa: Y015
+    _WhichOneofArgType__real_height: _TypeAlias = _typing.Literal["_real_height", b"_real_height"]  # noqa: Y015
+    _WhichOneofReturnType__real_width: _TypeAlias = _typing.Literal["real_width"]  # noqa: Y015
+    _WhichOneofArgType__real_width: _TypeAlias = _typing.Literal["_real_width", b"_real_width"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__real_height) -> _WhichOneofReturnType__real_height | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__real_width) -> _WhichOneofReturnType__real_width | None: ...
 
 Global___Image: _TypeAlias = Image  # noqa: Y015
 
@@ -2149,6 +2325,7 @@ class GetResponse(_message.Message):
     PREVIEW_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
     POLYGON_FIELD_NUMBER: _builtins.int
+    GEOMETRY_FIELD_NUMBER: _builtins.int
     preview: _builtins.bytes
     """A small PNG or JPEG of it; empty for a polygon."""
     file: _builtins.bytes
@@ -2161,6 +2338,10 @@ class GetResponse(_message.Message):
     def polygon(self) -> Global___Polygon:
         """The polygon, as it was uploaded."""
 
+    @_builtins.property
+    def geometry(self) -> Global___Geometry:
+        """The geometry, as it was uploaded."""
+
     def __init__(
         self,
         *,
@@ -2168,12 +2349,13 @@ class GetResponse(_message.Message):
         preview: _builtins.bytes = ...,
         file: _builtins.bytes = ...,
         polygon: Global___Polygon | None = ...,
+        geometry: Global___Geometry | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "image", b"image", "original", b"original", "polygon", b"polygon"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "geometry", b"geometry", "image", b"image", "original", b"original", "polygon", b"polygon"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "image", b"image", "original", b"original", "polygon", b"polygon", "preview", b"preview"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "geometry", b"geometry", "image", b"image", "original", b"original", "polygon", b"polygon", "preview", b"preview"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_original: _TypeAlias = _typing.Literal["file", "polygon"]  # noqa: Y015
+    _WhichOneofReturnType_original: _TypeAlias = _typing.Literal["file", "polygon", "geometry"]  # noqa: Y015
     _WhichOneofArgType_original: _TypeAlias = _typing.Literal["original", b"original"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_original) -> _WhichOneofReturnType_original | None: ...
 

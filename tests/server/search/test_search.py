@@ -117,7 +117,7 @@ def test_a_stream_goes_on_past_bad_queries(blobs, tmp_path):
         ({"polygon": FLAG, "ranking": "best"}, "INVALID_ARGUMENT", "median"),
         ({"polygon": FLAG, "image": b"x"}, "INVALID_ARGUMENT", "exactly one"),
         ({"polygon": [(0, 0), (1, np.nan), (0, 1)]}, "INVALID_POLYGON", "NaN"),
-        ({"polygon": [(0, 0, 0)] * 4}, "INVALID_POLYGON", "pairs"),
+        ({"polygon": [(1,), (2,), (3,)] * 4}, "INVALID_POLYGON", "pairs"),
         ({"polygon": []}, "INVALID_POLYGON", "three distinct"),
         ({"image": b""}, "EMPTY_IMAGE", "empty"),
         ({"image": np.zeros((9, 9))}, "NO_SHAPE_FOUND", "blank"),

@@ -7,8 +7,8 @@ import typer
 
 from shapeseek.cli.commands.searching import MATCH_HEADINGS, difference_note, match_cells
 from shapeseek.cli.connection import Target
-from shapeseek.cli.options import Alignment, Collection, Json, Plot, ReadAs, Region, parsed_region
-from shapeseek.cli.output.printing import escaped, print_failure, print_json, print_table
+from shapeseek.cli.options import Alignment, Collection, Json, Plot, ReadAs, Region, Unit, parsed_region
+from shapeseek.cli.output.printing import escaped, extent, print_failure, print_json, print_table, rounded
 
 if TYPE_CHECKING:
     from shapeseek.client import Inspection, Outline
@@ -70,6 +70,7 @@ def compare(
 def inspect(
     images: Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Image files.")],
     region: Region = None,
+    unit: Unit = None,
     plot: Plot = None,
     read_as: ReadAs = None,
     collection: Collection = "default",
@@ -87,7 +88,7 @@ def inspect(
     with target.connect(collection) as client:
         for name in images:
             try:
-                found = client.inspect(name, region=box, read_as=read_as or "auto")
+                found = client.inspect(name, region=box, read_as=read_as or "auto", unit=unit)
             except InvalidInputError as error:
                 failed = True
                 print_failure(as_json, "image", name, error.reason, error.message)
@@ -105,12 +106,12 @@ def inspect(
 
 
 def _print_outlines(name: str, found: "Inspection") -> None:
-    print(escaped(f"{name}: {found.width:g} x {found.height:g}"))
+    print(escaped(f"{name}: {extent(found)}"))
     rows = [
         (
             number,
-            f"{one.area:,.0f}",
-            f"{one.perimeter:,.0f}",
+            f"{rounded(one.real_area)} {found.unit}\u00b2" if one.real_area else f"{one.area:,.0f}",
+            f"{rounded(one.real_perimeter)} {found.unit}" if one.real_perimeter else f"{one.perimeter:,.0f}",
             f"{one.centre_x:.0f}, {one.centre_y:.0f}",
             _kind(one),
         )
@@ -129,5 +130,6 @@ def _kind(outline: "Outline") -> str:
         f" in {outline.parent}": outline.parent is not None,
         f", label {outline.label}": outline.label,
         f", page {outline.page}": outline.page,
+        f", part {outline.part}": outline.part,
     }
     return kind + "".join(note for note, applies in notes.items() if applies)

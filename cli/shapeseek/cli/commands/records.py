@@ -1,54 +1,72 @@
 """The `add`, `update`, `delete`, `get` and `list` commands."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shapeseek.cli.connection import Target
-from shapeseek.cli.options import Collection, Filter, Json, ReadAs
-from shapeseek.cli.output.printing import escaped, print_failure, print_json
+from shapeseek.cli.options import Collection, Filter, Json, ReadAs, Unit
+from shapeseek.cli.output.printing import escaped, extent, print_failure, print_json
 from shapeseek.errors import Reason, ShapeseekError
 
 if TYPE_CHECKING:
     from shapeseek.client import Write
 
+GEOJSON_SUFFIXES = (".geojson", ".json", ".geojsonl", ".ndjson", ".jsonl")
+
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Stored images.")]
 
 
 def add(
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Image files.")],
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Image or GeoJSON files.")],
     image_id: Annotated[
         str | None, typer.Option("--id", help="The id of a single image.", show_default="its path")
     ] = None,
     metadata: Annotated[str, typer.Option(metavar="JSON", help="An object to keep with each image.")] = "{}",
     create_only: Annotated[bool, typer.Option("--create-only", help="Never replace a stored image.")] = False,
+    id_property: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The property that holds a feature's id.", show_default="PATH#N"),
+    ] = None,
+    unit: Unit = None,
     read_as: ReadAs = None,
     collection: Collection = "default",
     as_json: Json = False,
     *,
     target: Target,
 ) -> None:
-    """Upload images, and wait until they are searchable."""
+    """Upload images, or each feature of GeoJSON files, and wait until they are searchable."""
     from shapeseek.client import Item
 
     if image_id is not None and len(images) > 1:
         raise typer.BadParameter("--id names one image, and there are several.")
-    fields = _json_object(metadata)
-    items = (
-        Item(
-            path.as_posix() if image_id is None else image_id,
-            image=path,
-            metadata=fields,
-            create_only=create_only,
-            read_as=read_as or "auto",
-        )
-        for path in images
-    )
+    if id_property is not None and not any(map(_is_geojson, images)):
+        raise typer.BadParameter("--id-property needs a GeoJSON file.")
+    if image_id is not None and id_property is not None:
+        raise typer.BadParameter("--id stores a whole file as one image, so it takes no --id-property.")
+    fields, report = _json_object(metadata), _Report("Stored", as_json)
+
+    def items() -> Iterator[Item]:
+        for path in images:
+            name = path.as_posix() if image_id is None else image_id
+            item = Item(name, path, None, fields, read_as or "auto", create_only=create_only, unit=unit)
+            if image_id is None and _is_geojson(path):
+                from shapeseek.cli.commands.features import feature_items
+
+                yield from feature_items(path, item, id_property, report.failure)
+            else:
+                yield item
+
     with target.connect(collection, create=True) as client:
-        _report_writes(lambda: client.upsert(items, wait=True), "Stored", as_json)
+        report.writes(client.load(items()))
+    raise typer.Exit(report.failed)
+
+
+def _is_geojson(path: Path) -> bool:
+    return path.suffix.lower() in GEOJSON_SUFFIXES
 
 
 def _json_object(text: str) -> dict[str, Any]:
@@ -88,21 +106,35 @@ def delete(
         _report_writes(lambda: client.delete(ids, wait=True), "No longer stored:", as_json)
 
 
+class _Report:
+    """Prints what became of each write, and remembers whether any failed."""
+
+    def __init__(self, done: str, as_json: bool) -> None:
+        self._done, self._as_json, self.failed = done, as_json, False
+
+    def failure(self, image_id: str, reason: str, message: str) -> None:
+        self.failed = True
+        print_failure(self._as_json, "id", image_id, reason, message)
+
+    def writes(self, writes: Iterable["Write"]) -> None:
+        for write in writes:
+            if write.reason:
+                self.failure(write.id, write.reason, write.message or "")
+            elif self._as_json:
+                print(json.dumps({"id": write.id, "write_id": write.write_id, "state": write.state}))
+            else:
+                print(escaped(f"{self._done} {write.id}"))
+
+
 def _report_writes(write_all: Callable[[], list["Write"]], done: str, as_json: bool) -> None:
     from shapeseek.client import WriteError
 
+    report = _Report(done, as_json)
     try:
-        writes = write_all()
+        report.writes(write_all())
     except WriteError as error:
-        writes = error.writes
-    for write in writes:
-        if write.reason:
-            print_failure(as_json, "id", write.id, write.reason, write.message or "")
-        elif as_json:
-            print_json({"id": write.id, "write_id": write.write_id, "state": write.state})
-        else:
-            print(escaped(f"{done} {write.id}"))
-    raise typer.Exit(any(write.reason for write in writes))
+        report.writes(error.writes)
+    raise typer.Exit(report.failed)
 
 
 def get(
@@ -141,7 +173,7 @@ def get(
                 print_json(image)
             else:
                 origin = f"from the folder {image.source}" if image.source else "uploaded"
-                figures = f"{image.width:g} x {image.height:g}, outlines: {image.outline_count}"
+                figures = f"{extent(image)}, outlines: {image.outline_count}"
                 fields = json.dumps(image.metadata, ensure_ascii=False)
                 print(escaped(f"{image.id}: {figures}, {origin}, metadata: {fields}"))
     raise typer.Exit(failed)

@@ -18,6 +18,7 @@ from shapeseek.cli.options import (
     Ranking,
     ReadAs,
     Region,
+    Unit,
     labels,
     parsed_region,
     setting,
@@ -29,6 +30,7 @@ from shapeseek.cli.output.printing import (
     print_json,
     print_note,
     print_table,
+    rounded,
 )
 from shapeseek.errors.limits import MAX_HITS
 from shapeseek.server.search.table import MODES, RANKINGS
@@ -85,6 +87,11 @@ def search(
         float | None, setting("min_area", "An outline's minimum area, in square pixels.", min=0)
     ] = None,
     max_area: Annotated[float | None, setting("max_area", "Its maximum area.", min=0)] = None,
+    size_tolerance: Annotated[
+        float | None,
+        setting("size_tolerance", "Only hits whose real size is within this share of the query's.", min=0),
+    ] = None,
+    unit: Unit = None,
     filter: Filter = None,
     html: Annotated[
         Path | None,
@@ -100,7 +107,7 @@ def search(
     """Find the stored images most like each image."""
     from shapeseek.client import Query, ShapeseekError
 
-    part = partial(Query, outline=outline, region=parsed_region(region), read_as=read_as or "auto")
+    part = partial(Query, outline=outline, region=parsed_region(region), read_as=read_as or "auto", unit=unit)
     queries = [(name, part(image=name)) for name in images or []] + [
         (name, part(id=name, id_collection=id_collection)) for name in ids or []
     ]
@@ -123,6 +130,7 @@ def search(
             each_outline=each_outline,
             min_area=min_area,
             max_area=max_area,
+            size_tolerance=size_tolerance,
             filter=filter,
             exclude_query=exclude_query,
             **alignment.options(),
@@ -192,6 +200,11 @@ def difference_note(box: list[float]) -> str:
 
 def _outline_cell(hit: "Hit") -> str:
     notes = {"hole": hit.hole, f"label {hit.label}": hit.label, f"page {hit.page}": hit.page}
+    if hit.part and hit.box:
+        notes["part {} at {:.4g},{:.4g},{:.4g},{:.4g}".format(hit.part, *hit.box)] = True
+    if hit.real_area:
+        notes[f"{rounded(hit.real_area)} {hit.unit}\u00b2"] = True
+        notes[f"size x{hit.size_ratio or 0:.3g}"] = bool(hit.size_ratio)
     if box := hit.difference_box:
         notes[difference_note(box)] = True
     if at := hit.stretch:

@@ -12,6 +12,18 @@ def escaped(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
 
 
+def rounded(size: float) -> str:
+    """Write a length or an area as a whole number, or to four digits if it is small."""
+    return f"{size:,.0f}" if size >= 1_000 else f"{size:.4g}"
+
+
+def extent(image: Any) -> str:
+    """Write the width and height of a stored or inspected image, in its unit if it has one."""
+    if image.unit:
+        return f"{rounded(image.real_width)} x {rounded(image.real_height)} {image.unit}"
+    return f"{image.width:g} x {image.height:g}"
+
+
 def print_note(message: str) -> None:
     """Print a line to standard error."""
     print(escaped(message), file=sys.stderr, flush=True)

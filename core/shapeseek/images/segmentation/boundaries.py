@@ -47,6 +47,8 @@ class Boundary:
     """It is the shape that a line drawing encloses, not an edge of the foreground."""
     is_minor: bool = False
     """It is so small beside its object that it was kept only because the picture is sharp and clean."""
+    part: int | None = None
+    """On a sheet of several parts, the number of the one that it belongs to, from 1."""
 
 
 def trace(

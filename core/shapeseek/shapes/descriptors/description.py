@@ -51,6 +51,8 @@ class Outline:
     filled: bool = False
     """It is the shape that a line drawing encloses."""
     page: int = 0
+    part: int | None = None
+    """On a sheet of several parts, it is the number of the one that this outline belongs to, from 1."""
 
     def points(self) -> Points:
         """Return the stored curve as (CURVE_POINTS, 2) float64, in the image's pixels."""
@@ -71,3 +73,5 @@ class Description:
     resolution: float | None = None
     """The size, in the image's units, of one pixel that tracing could trust. It is 0 for a polygon, and
     None for an image that was described before resolutions were measured."""
+    unit: str | None = None
+    """The real length of one step of the coordinates, such as "0.25 mm", if the image states one."""

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, Select, Table, bindparam, select
 
 from shapeseek.shapes.arrays import Bytes, Vectors
+from shapeseek.shapes.lengths import NAMES
 from shapeseek.store.descriptors import IN_SEGMENTS, STORED, Chunk, Per
 from shapeseek.store.filters.terms import TermIndex
 from shapeseek.store.index.segment_data import SegmentData
 from shapeseek.store.tables.collections import Collection
-from shapeseek.store.tables.images import AnyRow, rows_among, verified
+from shapeseek.store.tables.images import AnyRow, rows_among, unit_in, verified
 from shapeseek.store.tables.schema import images, outlines, pages
 
 # Outlines are read in chunks, since their curves are five times the size of what is kept of them.
@@ -86,12 +87,11 @@ def load_segment_data(
     The second result is their outlines' EOACs, as (outlines, OUTLINE_EOAC_SIZE) float32.
     """
     bounds = {"within": collection, "after": after_key, "last": last_key}
-    records = sorted(
-        (row.id, row.metadata, row.key) for row in map(verified, connection.execute(_IMAGES, bounds))
-    )
+    rows = map(verified, connection.execute(_IMAGES, bounds))
+    records = sorted((row.id, row.metadata, row.key, unit_in(row)) for row in rows)
     if not records:
         return None
-    numbers = {key: number for number, (_, _, key) in enumerate(records)}
+    numbers = {key: number for number, (_, _, key, _) in enumerate(records)}
     texts = [text.encode() for record in records for text in record[:2]]
     arrays = _outline_arrays(_chunks(connection.execute(_OUTLINES, bounds), numbers))
     eoacs = arrays.pop("eoacs")
@@ -103,7 +103,9 @@ def load_segment_data(
         text_starts=np.cumsum([0, *map(len, texts)], dtype=np.int64),
         text=np.frombuffer(b"".join(texts), np.uint8),
         row_counts=np.array(counts, np.uint16),
-        **TermIndex.of([metadata for _, metadata, _ in records])._asdict(),
+        unit_names=np.array([NAMES.index(unit.name) for *_, unit in records], np.uint8),
+        unit_sizes=np.array([unit.size for *_, unit in records], np.float64),
+        **TermIndex.of([metadata for _, metadata, *_ in records])._asdict(),
         **arrays,
     )
     return data, eoacs

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from shapeseek.shapes.arrays import Bytes, Indices, Integers, Vectors
+from shapeseek.shapes.arrays import Bytes, Floats, Indices, Integers, Vectors
+from shapeseek.shapes.lengths import NAMES, Unit
 from shapeseek.shapes.units import SUBSAMPLE_STRIDE
 from shapeseek.store.descriptors import IN_SEGMENTS, DescriptorArrays, Per
 from shapeseek.store.filters.substrings import SubstringIndex
@@ -49,6 +50,9 @@ class SegmentData(DescriptorArrays):
     text: Bytes
     row_counts: NDArray[np.uint16]
     """(2, images): each image's number of rows of each RowKind."""
+    unit_names: Bytes
+    """The place of each image's unit in `lengths.NAMES`."""
+    unit_sizes: Floats
 
     # The metadata's TermIndex.
     term_text: Bytes
@@ -84,6 +88,10 @@ class SegmentData(DescriptorArrays):
         """Return the metadata of the image that has a number."""
         text = self._text(2 * image + 1)
         return {} if text == "{}" else dict(json.loads(text))
+
+    def unit(self, image: int) -> Unit:
+        """Return the unit of the image that has a number."""
+        return Unit(NAMES[self.unit_names.item(image)], self.unit_sizes.item(image))
 
     def owners(self, kind: RowKind) -> Indices:
         """Return the number of each row's image, as (rows,) int32."""

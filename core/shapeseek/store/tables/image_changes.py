@@ -34,6 +34,7 @@ class NewImage:
     read_as: ReadAs = ReadAs.AUTO
     listed_metadata: str = EMPTY
     listed_id: str | None = None
+    stated_unit: str | None = None
 
 
 # Built once, since building a statement takes longer than running it.
@@ -189,6 +190,8 @@ def _image_row(image: NewImage) -> dict[str, Any]:
         "width": description.width,
         "height": description.height,
         "resolution": description.resolution,
+        "unit": description.unit,
+        "stated_unit": image.stated_unit,
         "outline_count": len(description.outlines),
         "metadata": image.metadata,
         "listed_metadata": image.listed_metadata,
@@ -207,6 +210,7 @@ def _outline_row(key: int, number: int, outline: Outline) -> dict[str, Any]:
         "label": outline.label,
         "filled": outline.filled,
         "page": outline.page,
+        "part": outline.part,
         "centre_x": outline.centre[0],
         "centre_y": outline.centre[1],
         "area": outline.area,

@@ -23,6 +23,7 @@ from sqlalchemy import (
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.shapes.arrays import Bytes
 from shapeseek.shapes.descriptors.description import EXTRACTOR_VERSION, Outline, ReadAs
+from shapeseek.shapes.lengths import Unit, unit_of
 from shapeseek.shapes.units import PICTURE_EOAC_SHAPE
 from shapeseek.store.backends.buckets import Location, location
 from shapeseek.store.descriptors import STORED, Per
@@ -37,6 +38,8 @@ IDS_AT_ONCE = 10_000
 UPLOADS_AT_ONCE = 32
 
 AnyRow = Row[*tuple[Any, ...]]
+Selection = tuple[int, int | None] | tuple[int, int | None, int | None]
+"""Some of an image's outlines: those of a page, perhaps of one label only, and perhaps of one part only."""
 
 WITH_IDS = (images.c.collection == bindparam("within")) & Among(images.c.id, "ids")
 
@@ -59,6 +62,8 @@ class Record:
     listed_metadata: str
     listed_id: str | None
     resolution: float | None
+    unit: str | None
+    stated_unit: str | None
     is_intact: bool
     """A damaged image can be replaced or removed, but nothing may be taken over from it."""
 
@@ -95,6 +100,7 @@ class StoredImage:
     resolution: float
     """See `Description.resolution`. One that was never measured is estimated."""
     content_hash: bytes
+    unit: Unit
 
 
 def rows_by_id(
@@ -163,9 +169,14 @@ _STORED = select(images, sources.c.name).outerjoin_from(images, sources, images.
 def _stored(row: AnyRow) -> StoredImage:
     if not is_intact(row[:-1]):
         raise damaged(f"the image {row.id!r}")
-    sizes = row.width, row.height, row.outline_count
-    details = json.loads(row.metadata), _resolution(row), content_hash(row.digest)
-    return StoredImage(row.key, row.id, row.name, *sizes, row.indexed_at, *details)
+    sizes = row.width, row.height, row.outline_count, row.indexed_at
+    details = json.loads(row.metadata), _resolution(row), content_hash(row.digest), unit_in(row)
+    return StoredImage(row.key, row.id, row.name, *sizes, *details)
+
+
+def unit_in(row: AnyRow) -> Unit:
+    """Return the unit in a whole row of `images`. What the caller stated overrides the content's own."""
+    return unit_of(row.stated_unit or row.unit, row.resolution)
 
 
 def _resolution(row: AnyRow) -> float:
@@ -232,7 +243,7 @@ def last_image_key(connection: Connection) -> int:
     return int(connection.execute(_LAST_KEY).scalar_one())
 
 
-_OUTLINE_VALUES = ("angle", "area", "perimeter", "hole", "parent", "label", "filled", "page")
+_OUTLINE_VALUES = ("angle", "area", "perimeter", "hole", "parent", "label", "filled", "page", "part")
 
 
 def _outlines(rows: Sequence[AnyRow]) -> list[Outline]:
@@ -256,23 +267,26 @@ _OF_IMAGES = select(outlines).where(Among(outlines.c.image, "keys")).order_by(*o
 
 
 def figure_outlines(
-    connection: Connection, collection: int, wanted: Mapping[str, tuple[int, int | None]], limit: int
+    connection: Connection, collection: int, wanted: Mapping[str, Selection], limit: int
 ) -> dict[str, tuple[dict[int, Outline], float]]:
-    """Return, by id, the numbered outlines that have a page and perhaps a label, and their resolution."""
+    """Return, by id, the numbered outlines that are selected, and their resolution."""
     found = {row.key: row for row in rows_by_id(connection, _SIZES, collection, list(wanted))}
     rows = list(
         connection.execute(_OF_IMAGES, {"keys": [key for key in found if found[key].outline_count <= limit]})
     )
     for image in (one for one in found.values() if one.outline_count > limit):
-        page, label = wanted[image.id]
+        page, label, part = (*wanted[image.id], None)[:3]
         chosen = _OF_IMAGES.where(
-            outlines.c.page == page, true() if label is None else outlines.c.label == label
+            outlines.c.page == page,
+            true() if label is None else outlines.c.label == label,
+            true() if part is None else outlines.c.part == part,
         )
         rows += connection.execute(chosen.limit(limit), {"keys": [image.key]})
     figures: dict[str, tuple[dict[int, Outline], float]] = {}
     for (key, number, *_), outline in zip(rows, _outlines(rows), strict=True):
         image_id = found[key].id
-        if wanted[image_id] in ((outline.page, None), (outline.page, outline.label)):
+        page, label, part = (*wanted[image_id], None)[:3]
+        if page == outline.page and label in (None, outline.label) and part in (None, outline.part):
             figures.setdefault(image_id, ({}, _resolution(found[key])))[0][number] = outline
     return figures
 

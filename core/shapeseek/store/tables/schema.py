@@ -142,6 +142,9 @@ images = _table(
     Column("listed_id", Text),
     # It is NULL for an image that was described before resolutions were measured.
     Column("resolution", Double),
+    # The length of one step of the coordinates: as the content gives it, and as an upload's caller did.
+    Column("unit", Text),
+    Column("stated_unit", Text),
     UniqueConstraint("collection", "id"),
     Index("images_by_key", "collection", "key", "row_count"),
     Index("images_by_source", "source", "id", "file_stamp"),
@@ -164,6 +167,7 @@ outlines = _table(
     _required("perimeter", Double),
     _required("angle", Integer),
     *_descriptors(Per.OUTLINE),
+    Column("part", Integer),
 )
 
 pages = _table("pages", _image(), Column("number", Integer, primary_key=True), *_descriptors(Per.PAGE))
@@ -271,6 +275,7 @@ writes = _table(
     Column("polygon", LargeBinary),
     # On a call's first write: what tells a retry of that call.
     Column("request", LargeBinary),
+    Column("unit", Text),
     Index("writes_by_state", "state", "key"),
     Index("writes_by_request", "request"),
     sqlite_autoincrement=True,

@@ -63,6 +63,8 @@ class Write:
     picture: bytes | None = None
     polygon: bytes | None = None
     read_as: ReadAs = ReadAs.AUTO
+    unit: str | None = None
+    """The length of one step of the coordinates, if the caller stated it."""
     refusal: ShapeseekError | None = None
     """Why it fails at once. It still gets a key, so that every item has an outcome to look up."""
 
@@ -107,7 +109,7 @@ def fingerprint(request_id: str, new: Sequence[Write]) -> bytes:
     digest = hashlib.sha256(request_id.encode())
     for write in new:
         fields = (write.collection, write.action, write.target, write.details, write.read_as, write.size)
-        digest.update(repr(fields).encode())
+        digest.update(repr((*fields, write.unit) if write.unit else fields).encode())
         digest.update(write.content)
     return digest.digest()[:16]
 
@@ -142,6 +144,7 @@ def enqueue(connection: Connection, new: Sequence[Write], request: bytes | None 
             "queued_at": time.time(),
             "details": write.details,
             "read_as": write.read_as,
+            "unit": write.unit,
             "picture": write.picture,
             "polygon": write.polygon,
             "request": request if key == first else None,
@@ -181,7 +184,7 @@ def _queued(row: AnyRow) -> Write:
     content = row.details, row.picture, row.polygon
     if not is_intact(row):
         return Write(row.collection_name, Action.DELETE, row.target, *content, refusal=damaged("this write"))
-    return Write(row.collection_name, Action(row.action), row.target, *content, ReadAs(row.read_as))
+    return Write(row.collection_name, Action(row.action), row.target, *content, ReadAs(row.read_as), row.unit)
 
 
 def finish(

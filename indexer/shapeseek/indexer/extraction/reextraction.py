@@ -92,6 +92,7 @@ def _redo(
                     ReadAs(record.read_as),
                     record.listed_metadata,
                     record.listed_id,
+                    record.stated_unit,
                 )
                 for record in records
                 if now.get(record.id) == record  # Or a write has overtaken it.
@@ -114,4 +115,5 @@ def _kept(connection: Connection, record: Record) -> Description:
         images.eoacs_of(connection, record.key),
         images.preview_of(connection, record.key) or None,
         record.resolution,
+        record.unit,
     )

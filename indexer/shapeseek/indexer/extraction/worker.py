@@ -3,12 +3,10 @@
 import signal
 from dataclasses import replace
 
-import numpy as np
-
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.images.figure import figure_of_image, figure_of_polygon, warm_up
+from shapeseek.images.figure import figure_of_image, figure_of_stored_polygon, warm_up
 from shapeseek.indexer.extraction.jobs import Extracted, Job, Result, with_content
-from shapeseek.shapes.descriptors.description import POLYGON_TYPE, Description, ReadAs
+from shapeseek.shapes.descriptors.description import Description, ReadAs
 from shapeseek.shapes.descriptors.outline import describe_outline
 from shapeseek.store.originals import digest_of
 
@@ -25,11 +23,7 @@ def extract(job: Job) -> Result:
         if (job := with_content(job)).unread:
             return job.unread
         content = job.polygon or job.picture or b""
-        figure = (
-            figure_of_polygon(np.frombuffer(content, POLYGON_TYPE))
-            if job.polygon
-            else figure_of_image(content, job.read_as)
-        )
+        figure = figure_of_stored_polygon(content) if job.polygon else figure_of_image(content, job.read_as)
         return Extracted(digest_of(content, job.read_as), figure.describe())
     except ShapeseekError as error:
         return error

@@ -6,8 +6,6 @@ from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 
-import numpy as np
-
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.arguments import invalid
 from shapeseek.errors.cancellation import checkpoint
@@ -15,7 +13,6 @@ from shapeseek.errors.limits import MAX_FILE_ID_BYTES, MAX_PAGE_SIZE, refuse_abo
 from shapeseek.server.api import replies
 from shapeseek.server.api.choices import MODE_CHOICES, RANKING_CHOICES
 from shapeseek.server.views import Views
-from shapeseek.shapes.descriptors.description import POLYGON_TYPE
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.filters.syntax import parse_filter
 from shapeseek.store.index.listing import list_ids
@@ -49,7 +46,9 @@ class CatalogCalls:
             )
             origin = images.origin_of(connection, image.key) if request.with_original else None
         if origin and origin.polygon:
-            reply.polygon.xy.extend(np.frombuffer(origin.polygon, POLYGON_TYPE).tolist())
+            from shapeseek.server.api.geometries import set_original  # It loads the kernels.
+
+            set_original(reply, origin.polygon)
         elif origin:
             content = (
                 read_if_unchanged(origin.path, origin.digest, origin.read_as)

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from shapeseek.errors import ShapeseekError
 from shapeseek.errors.arguments import invalid
 from shapeseek.errors.limits import MAX_FILE_ID_BYTES, MAX_ID_BYTES, MAX_IMAGE_BYTES, refuse_above
+from shapeseek.server.api.geometries import geometry_of, stated_unit
 from shapeseek.server.api.requests import read_as
 from shapeseek.shapes.descriptors.description import POLYGON_TYPE
 from shapeseek.shapes.descriptors.outline import checked_polygon
@@ -49,13 +51,17 @@ def write_for(collection: str, change: Change) -> Write:
 
 
 def _upsert(collection: str, item: api.Item, details: str) -> Write:
+    upsert = partial(Write, collection, Action.UPSERT, item.id, details, unit=stated_unit(item))
+    if geometry := geometry_of(item):
+        geometry.boundaries()  # This raises an error for a bad ring.
+        return upsert(polygon=geometry.encode())
     if item.HasField("polygon"):
         polygon = np.asarray(checked_polygon(item.polygon.xy), POLYGON_TYPE).tobytes()
-        return Write(collection, Action.UPSERT, item.id, details, polygon=polygon)
+        return upsert(polygon=polygon)
     if not item.HasField("image"):
         raise invalid("An item needs an image or a polygon.")
     refuse_above(len(picture := item.image), MAX_IMAGE_BYTES, "bytes in an image")
-    return Write(collection, Action.UPSERT, item.id, details, picture=picture, read_as=read_as(item.read_as))
+    return upsert(picture=picture, read_as=read_as(item.read_as))
 
 
 def _check_id(image_id: str) -> None:

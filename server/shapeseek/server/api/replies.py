@@ -6,6 +6,7 @@ from shapeseek.errors import ShapeseekError
 from shapeseek.server.api.choices import MODE_VALUES
 from shapeseek.shapes.arrays import Points
 from shapeseek.shapes.descriptors.description import Outline
+from shapeseek.shapes.lengths import Unit
 from shapeseek.store.tables.images import StoredImage
 from shapeseek.store.tables.writes import Outcome
 from shapeseek.v1 import metadata
@@ -69,6 +70,9 @@ def hit(found: "Hit") -> api.Hit:
         area=found.area,
         query_outline=found.query_outline,
         stretch=_stretch(found.stretch) if found.stretch else None,
+        size_ratio=found.size_ratio,
+        part=found.part,
+        **real_sizes(found.unit, area=found.area),
         **coverage(found),
         **(_placement(found.instances[0]) if found.instances else {}),
         instances=[api.Instance(score=one.score, **_placement(one)) for one in found.instances],
@@ -81,6 +85,14 @@ def _placement(found: "Instance") -> dict[str, Any]:
 
 def _region(box: tuple[float, float, float, float]) -> api.Region:
     return api.Region(x=box[0], y=box[1], width=box[2], height=box[3])
+
+
+def real_sizes(unit: Unit, named: bool = True, **sizes: float) -> dict[str, Any]:
+    """Return the fields that give some lengths and an area in a real unit, and its name. Others have none."""
+    if not unit.is_real:
+        return {}
+    fields = {f"real_{name}": size * unit.size ** (1 + (name == "area")) for name, size in sizes.items()}
+    return fields | ({"unit": unit.name} if named else {})
 
 
 def coverage(found: "Hit | Verdict") -> dict[str, Any]:
@@ -107,7 +119,7 @@ def _stretch(found: "Stretch") -> api.Stretch:
     )
 
 
-def outline(described: Outline, points: Points) -> api.Outline:
+def outline(described: Outline, points: Points, unit: Unit) -> api.Outline:
     """Return the message for an outline, whose points are an (n, 2) float64 array of x and y."""
     return api.Outline(
         polygon=api.Polygon(xy=points.ravel().tolist()),
@@ -121,6 +133,8 @@ def outline(described: Outline, points: Points) -> api.Outline:
         label=described.label,
         filled=described.filled,
         page=described.page,
+        part=described.part,
+        **real_sizes(unit, named=False, area=described.area, perimeter=described.perimeter),
     )
 
 
@@ -133,6 +147,7 @@ def image(stored: StoredImage) -> api.Image:
         outline_count=stored.outline_count,
         source=stored.source or "",
         metadata=metadata.to_messages(stored.metadata),
+        **real_sizes(stored.unit, width=stored.width, height=stored.height),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from shapeseek.errors.arguments import invalid
 from shapeseek.errors.limits import MAX_HITS, MAX_STROKES, refuse_above
 from shapeseek.server.api.choices import MODE_NAMES, RANKING_NAMES
+from shapeseek.server.api.geometries import geometry_of, stated_unit
 from shapeseek.server.search.query import DEFAULT_HITS, Options, Query
 from shapeseek.shapes.descriptors.description import ReadAs
 from shapeseek.shapes.distances.alignment import AlignmentLimits
@@ -27,15 +28,19 @@ def query(message: api.Query) -> Query:
     """Return the query that a message holds."""
     polygon, strokes, box = (field(message, name) for name in ("polygon", "strokes", "region"))
     refuse_above(len(strokes.strokes) if strokes else 0, MAX_STROKES, "strokes")
+    geometry = geometry_of(message)
     return Query(
-        field(message, "image"),
-        polygon and polygon.xy,
+        None if geometry else field(message, "image"),
+        None if geometry else polygon and polygon.xy,
         strokes and [stroke.xy for stroke in strokes.strokes],
         field(message, "id"),
         message.outline,
         box and (box.x, box.y, box.width, box.height),
         read_as(message.read_as),
         id_collection=message.id_collection,
+        geometry=geometry,
+        unit=stated_unit(message),
+        may_be_either=not message.unit,
     )
 
 
@@ -55,6 +60,7 @@ def options(request: api.SearchRequest) -> Options:
         each_outline=request.each_outline,
         areas=(request.min_area, field(request, "max_area", math.inf)) if has_areas else None,
         limits=limits(request),
+        size_tolerance=field(request, "size_tolerance"),
         exclude_query=request.exclude_query,
         offset=request.offset,
     )

@@ -88,9 +88,10 @@ class SearchCalls:
     def inspect(self, request: api.InspectRequest) -> api.InspectResponse:
         """List a shape's outlines and, for an image that was sent, its EOAC."""
         shape = self._searcher.inspect(requests.query(request.query), request.collection)
-        reply = api.InspectResponse(width=shape.width, height=shape.height)
+        real = replies.real_sizes(shape.unit, width=shape.width, height=shape.height)
+        reply = api.InspectResponse(width=shape.width, height=shape.height, **real)
         for number in range(len(shape.filled)):
-            reply.outlines.append(replies.outline(shape.outline(number), shape.points(number)))
+            reply.outlines.append(replies.outline(shape.outline(number), shape.points(number), shape.unit))
         if shape.figure and (eoac := shape.figure.plain_eoac()) is not None:
             reply.eoac.extend(eoac.ravel().tolist())
         return reply

@@ -8,12 +8,19 @@ from dataclasses import dataclass, field
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.arguments import invalid
 from shapeseek.errors.cancellation import checkpoint, holding
-from shapeseek.images.figure import Figure, figure_of_image, figure_of_polygon, figure_of_strokes
+from shapeseek.images.figure import (
+    Figure,
+    figure_of_geometry,
+    figure_of_image,
+    figure_of_polygon,
+    figure_of_strokes,
+)
 from shapeseek.server.search.query import Query
 from shapeseek.shapes.arrays import Bytes, Points
 from shapeseek.shapes.cores import usable_cores
 from shapeseek.shapes.descriptors.description import Outline
 from shapeseek.shapes.descriptors.figures import MAX_FIGURE_OUTLINES
+from shapeseek.shapes.lengths import Unit, unit_of
 from shapeseek.shapes.verification.verdicts import TracedFigure
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.tables import images
@@ -44,6 +51,7 @@ class Shape:
     described: Callable[[int], Outline]
     first_eoac: Callable[[], Bytes | None]
     resolution: float
+    unit: Unit
     figure: Figure | None = None
     """The traced figure, unless the query is a stored image."""
 
@@ -123,6 +131,8 @@ class Describer:
             return self._load_stored(self.catalog(), query.id)
         elif query.polygon is not None:
             figure = figure_of_polygon(query.polygon)
+        elif query.geometry:
+            figure = figure_of_geometry(query.geometry)
         elif query.strokes is not None:
             figure = figure_of_strokes(query.strokes)
         else:
@@ -137,6 +147,7 @@ class Describer:
             figure.outline,
             figure.first_eoac,
             figure.resolution,
+            unit_of(query.unit or figure.unit, figure.resolution if query.strokes is None else None),
             figure,
         )
 
@@ -147,6 +158,14 @@ class Describer:
             outlines = images.outlines_of(connection, image.key, self.max_outlines)
             eoac = next(iter(images.eoacs_of(connection, image.key).values()), None)
         filled, pages = [one.filled for one in outlines], [one.page for one in outlines]
+        unit = unit_of(self.query.unit, None) if self.query.unit else image.unit
         return Shape(
-            image.width, image.height, filled, pages, outlines.__getitem__, lambda: eoac, image.resolution
+            image.width,
+            image.height,
+            filled,
+            pages,
+            outlines.__getitem__,
+            lambda: eoac,
+            image.resolution,
+            unit,
         )

@@ -103,7 +103,8 @@ def _images(reader: SegmentReader) -> Iterator[tuple[_Image, Vectors]]:
         checkpoint()
         first, end = bounds[image : image + 2]
         descriptor = data.polar_descriptors[first : first + 1, AS_IT_IS] * np.float32(FULL_SCALE / 255)
-        yield _Image(data.image_id(image), pages[first:end].tolist(), data.figures, int(first)), descriptor
+        own_pages = list(dict.fromkeys(pages[first:end].tolist()))  # A sheet's parts repeat its page.
+        yield _Image(data.image_id(image), own_pages, data.figures, int(first)), descriptor
 
 
 def _figures_agree(first: _Image, image: _Image) -> bool:

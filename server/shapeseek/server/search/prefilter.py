@@ -103,6 +103,18 @@ def probe_cells(
     )
 
 
+def among(probed: Candidates, allowed: Candidates) -> Candidates:
+    """Return the probed rows that are also allowed. If nothing was left out, that is every allowed row."""
+    if probed.counts.exact:
+        return allowed
+    rows = {
+        reader: rows[np.isin(rows, allowed.rows[reader], kind="table")]
+        for reader, rows in probed.rows.items()
+        if reader in allowed.rows
+    }
+    return Candidates(_non_empty(rows), CandidateCounts(Counter(wavelet=sum(map(len, rows.values())) or 1)))
+
+
 def coarse_scan(
     everything: Candidates, scores: Callable[[Candidates], Vectors], shortlist: int, options: Options
 ) -> Candidates:

@@ -8,16 +8,21 @@ from numpy.typing import ArrayLike
 
 from shapeseek.errors.arguments import check_range, invalid
 from shapeseek.errors.limits import MAX_EFFORT, MAX_HITS, MIN_EFFORT
+from shapeseek.images.geometry.rings import Geometry
+from shapeseek.server.search.sizes import SizeLimit
 from shapeseek.server.search.table import DEFAULT_MODE, MODES, RANKINGS, VERIFIED
 from shapeseek.shapes.descriptors.description import ReadAs
 from shapeseek.shapes.distances.alignment import AlignmentLimits
 
 DEFAULT_HITS = 10
+MAX_SIZE_TOLERANCE = 100
+SIZED_MODES = ("auto", "object", "figure")
+"""The modes that match whole outlines, whose sizes can be compared."""
 
 
 @dataclass(frozen=True)
 class Query:
-    """A shape, given as one of: an image file's content, a polygon, strokes or the id of a stored image.
+    """A shape, given as one of: an image file's content, a polygon, a geometry, strokes or a stored id.
 
     A polygon or a stroke is an (n, 2) array of x and y, or the same numbers in one flat sequence.
     """
@@ -33,6 +38,11 @@ class Query:
     read_as: ReadAs = ReadAs.AUTO
     id_collection: str = ""
     """The collection that holds the image `id`. Empty means the one that is searched."""
+    geometry: Geometry | None = None
+    unit: str | None = None
+    """The length of one step of the coordinates, if the caller stated it."""
+    may_be_either: bool = False
+    """Whether the caller left it open if the geometry is in lengths or in degrees."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,10 @@ class Options:
     """Whether a search by id leaves that image out."""
     offset: int = 0
     """How many hits to pass over."""
+    size_tolerance: float | None = None
+    """The share of the query's real size by which a hit's may differ."""
+    size_limit: SizeLimit | None = None
+    """A tolerance with the query's unit, which is known once the query has been read."""
 
     def __post_init__(self) -> None:
         check_range("offset", self.offset, 0, MAX_HITS - 1)
@@ -69,6 +83,10 @@ class Options:
         check_range("max_distance", self.max_distance, 0, math.inf)
         check_range("min_score", self.min_score, 0, 1)
         check_limits(self.limits)
+        if self.size_tolerance is not None:
+            check_range("size_tolerance", self.size_tolerance, 0, MAX_SIZE_TOLERANCE)
+            if self.mode not in SIZED_MODES:
+                raise invalid("Only `auto`, `object` and `figure` modes can limit a hit's size.")
         if self.areas and not 0 <= self.areas[0] <= self.areas[1]:
             raise invalid("min_area must be from 0 to max_area; they are {:g} and {:g}.".format(*self.areas))
         for option, name, table in (("mode", self.mode, MODES), ("ranking", self.ranking, RANKINGS)):
@@ -101,4 +119,5 @@ def ranking_for(query: Query, options: Options) -> str:
             "The `verified` ranking matches whole figures, so it has no outlines to choose or list."
         )
     verifies = VERIFIED in (MODES[options.mode].rankings or [VERIFIED])
-    return options.ranking or (VERIFIED if verifies and is_whole and query.polygon is None else "median")
+    is_ring = query.polygon is not None or (query.geometry and query.geometry.ring_count == 1)
+    return options.ranking or (VERIFIED if verifies and is_whole and not is_ring else "median")

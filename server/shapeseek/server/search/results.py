@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from shapeseek.shapes.distances.alignment import Match
 from shapeseek.shapes.distances.piece_placing import Stretch
+from shapeseek.shapes.lengths import PIXELS, Unit
+from shapeseek.store.index.segment_data import RowKind
 from shapeseek.store.index.segment_reader import SegmentReader
 
 
@@ -54,6 +56,11 @@ class Hit:
     difference_box: tuple[float, float, float, float] | None = None
     instances: tuple[Instance, ...] = ()
     """Where one shape was found inside the other picture, the best first."""
+    unit: Unit = Unit(PIXELS)  # noqa: RUF009
+    size_ratio: float | None = None
+    part: int | None = None
+    is_whole: bool = False
+    """Whether the outline is its image's only one."""
 
 
 def outline_hit(reader: SegmentReader, row: int, match: Match, query_outline: int = 0) -> Hit:
@@ -63,7 +70,10 @@ def outline_hit(reader: SegmentReader, row: int, match: Match, query_outline: in
     outline = data.outline_pages.item(row), data.outlines.item(row), data.holes.item(row)
     label = data.labels.item(row) or None
     return Hit(
-        data.image_id(image), match, data.metadata(image), *outline, label, (x, y), area, query_outline
+        *(data.image_id(image), match, data.metadata(image), *outline, label, (x, y), area, query_outline),
+        unit=data.unit(image),
+        part=data.parts.item(row) or None,
+        is_whole=data.row_counts.item(RowKind.OUTLINE, image) == 1,
     )
 
 

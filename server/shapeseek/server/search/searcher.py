@@ -12,6 +12,7 @@ from shapeseek.server.search import pipeline
 from shapeseek.server.search.comparison import Comparison, compare_queries
 from shapeseek.server.search.describing import Describer, Shape
 from shapeseek.server.search.duplicates import duplicate_groups
+from shapeseek.server.search.geometric import search_geometry
 from shapeseek.server.search.paging import later_page
 from shapeseek.server.search.query import Options, Query, check_limits, ranking_for, selects_outlines
 from shapeseek.server.search.results import Member, SearchResult
@@ -52,7 +53,7 @@ class Searcher:
         """Find the stored images that are most like a query."""
         if options.offset:
             return later_page(partial(self.search, query, collection=collection, filter=filter), options)
-        started, mode, condition = time.perf_counter(), MODES[options.mode], parse_filter(filter)
+        mode, condition = MODES[options.mode], parse_filter(filter)
         if selects_outlines(query, options) and not mode.selects_outlines:
             raise invalid("Only `object` mode has outlines to choose, list or limit by area.")
         describer = Describer(query, collection, self.catalog, max(MAX_FIGURE_OUTLINES, query.outline + 1))
@@ -62,16 +63,21 @@ class Searcher:
                 raise invalid("Only a search by id has a stored image to leave out.")
             own_hits = self.inspect(query, collection).filled if options.each_outline else [query.id]
             options = replace(options, k=min(k + len(own_hits), MAX_HITS))
+        found = search_geometry(partial(self._search, condition), describer, options)
+        hits = [hit for hit in found.hits if not (options.exclude_query and hit.id == describer.own_id)]
+        truncated = found.truncated or (options.is_range and len(hits) > k)
+        return replace(found, hits=hits[:k], truncated=truncated)
+
+    def _search(self, condition: Filter | None, describer: Describer, options: Options) -> SearchResult:
+        started, mode = time.perf_counter(), MODES[options.mode]
         work: Callable[[Searchable], SearchResult]
         if options.ranking == VERIFIED and VERIFIED in mode.rankings:
             work = load(RANKINGS[VERIFIED])(describer, options)
         else:
             work = partial(pipeline.search, load(mode)(describer, options))
         seconds = time.perf_counter() - started
-        found = self.snapshots().search(checked_name(collection), condition, work)
-        hits = [hit for hit in found.hits if not (options.exclude_query and hit.id == describer.own_id)]
-        truncated = found.truncated or (options.is_range and len(hits) > k)
-        return replace(found, hits=hits[:k], truncated=truncated, describe_seconds=seconds)
+        found = self.snapshots().search(checked_name(describer.collection), condition, work)
+        return replace(found, describe_seconds=seconds)
 
     def inspect(self, query: Query, collection: str = "") -> Shape:
         """Find all the outlines of a query, as the indexer would."""

@@ -10,9 +10,9 @@ from shapeseek.store.tables.collections import checked_name, find_collection
 
 
 def load_figures(
-    catalog: Catalog, collection: str, wanted: Mapping[str, tuple[int, int | None]]
+    catalog: Catalog, collection: str, wanted: Mapping[str, images.Selection]
 ) -> dict[str, TracedFigure]:
-    """Return, by id, one page of each image, or only the cell on it that has a label.
+    """Return, by id, one page of each image, or only one cell or one part on it.
 
     An image that has been removed since the snapshot is left out, and one that was replaced is read as it is.
     """

@@ -130,7 +130,7 @@ class VerifiedSearch:
         hits, found = list(new.values()), False
         for start in range(0, len(hits), HITS_AT_ONCE):
             some = hits[start : start + HITS_AT_ONCE]
-            wanted = {hit.id: (hit.page, hit.label if is_one_cell else None) for hit in some}
+            wanted = {hit.id: (hit.page, hit.label if is_one_cell else None, hit.part) for hit in some}
             figures = load_figures(self._describer.catalog(), self._describer.collection, wanted)
             verdicts = verify(self._query, list(figures.values()), self._options.limits, copies_only)
             for (image_id, figure), verdict in zip(figures.items(), verdicts, strict=True):

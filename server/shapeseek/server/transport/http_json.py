@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 
-from shapeseek.v1 import metadata
+from shapeseek.v1 import geometry, metadata
 from shapeseek.v1 import shapeseek_pb2 as api
 
 PLAIN_OPTION = "plain"
@@ -50,6 +50,7 @@ def _mapped(fields: Any, kind: Descriptor, plain: bool) -> dict[str, Any]:
             f"{kind.name} must be a JSON object, with the fields {', '.join(kind.fields_by_name)}"
         )
     mapped = {}
+    fields = _with_geometry(fields) if "geometry" in kind.fields_by_name else fields
     for name, value in fields.items():
         # Protobuf's look-up fails on text that is not Unicode.
         field = (
@@ -68,6 +69,15 @@ def _mapped(fields: Any, kind: Descriptor, plain: bool) -> dict[str, Any]:
         else:
             mapped[name] = _mapped_value(value, field, plain)
     return mapped
+
+
+def _with_geometry(fields: dict[str, Any]) -> dict[str, Any]:
+    """Turn GeoJSON that is given as a shape's `polygon` or `geometry` into the message's own form."""
+    for name in ("polygon", "geometry"):
+        if isinstance(shape := fields.get(name), dict) and "type" in shape:
+            others = {other: value for other, value in fields.items() if other != name}
+            return others | {"geometry": json_format.MessageToDict(geometry.to_message(shape))}
+    return fields
 
 
 def _mapped_value(value: Any, field: FieldDescriptor, plain: bool) -> Any:

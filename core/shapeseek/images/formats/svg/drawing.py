@@ -65,6 +65,7 @@ _PIXELS_PER_UNIT = {
     "in": 96,
     "em": 16,
 }
+_PHYSICAL_UNITS = ("pt", "pc", "mm", "cm", "in")
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _SHADOW_MARKUP = re.compile(rb"filter|opacity|image")
 
@@ -75,6 +76,19 @@ def picture_of_svg(data: bytes, region: Box | None = None) -> Picture:
     """Draw an SVG or SVGZ file's page, with a closer view of a region, or of content that is small."""
     markup = inflated(data)
     root = checked_document(markup)
+    unit = _unit(root)
+    return replace(_picture_of(markup, root, region), unit=unit)
+
+
+def _unit(root: Element) -> str | None:
+    """Return the length of a pixel, in the physical unit in which the page's width or height is given."""
+    for length in (root.get("width", ""), root.get("height", "")):
+        if _length(length) and (name := length.strip()[-2:]) in _PHYSICAL_UNITS:
+            return f"{1 / _PIXELS_PER_UNIT[name]!r} {name}"
+    return None
+
+
+def _picture_of(markup: bytes, root: Element, region: Box | None) -> Picture:
     size = _stated_size(root)
     if size and not region and _may_be_plain_icon(markup):
         icon = _picture(_drawn(root, size, ICON_SIDE), size, MIN_AREA * (ICON_SIDE / READ_SIDE) ** 2)

@@ -25,6 +25,10 @@ def upgrade() -> None:
     op.add_column("sources", sa.Column("column_types", Text))
     op.add_column("images", sa.Column("listed_id", Text))
     op.add_column("images", sa.Column("resolution", sa.Double))
+    op.add_column("images", sa.Column("unit", Text))
+    op.add_column("images", sa.Column("stated_unit", Text))
+    op.add_column("outlines", sa.Column("part", sa.Integer))
+    op.add_column("writes", sa.Column("unit", Text))
     op.add_column("departed_files", sa.Column("listed_id", Text))
     op.add_column("departed_files", sa.Column("file_stamp", Text))
     op.create_table(

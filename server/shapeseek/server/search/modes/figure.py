@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -51,7 +52,9 @@ class FigureRows(Reading[Sequence[Outline]]):
     mode = "figure"
 
     def all_rows(self, reader: SegmentReader) -> Rows:
-        """Return the live figures, as an (n,) int64 array."""
+        """Return the live figures that are within any limit on size, as an (n,) int64 array."""
+        if limit := self.options.size_limit:
+            return limit.figures(reader, max(outline.area for outline in self.query)).astype(np.int64)
         return np.flatnonzero(reader.alive_images.take(reader.data.figure_images))
 
     def hit(self, ranked: RankedRow) -> Hit:
@@ -60,7 +63,8 @@ class FigureRows(Reading[Sequence[Outline]]):
         rows = data.figure_rows[data.figure_starts[ranked.row] : data.figure_starts[ranked.row + 1]]
         score, residual, mirrored, rotation, scale, x, y, _ = ranked.fit.tolist()
         match = Match(ranked.key, residual, score, bool(mirrored), math.degrees(rotation), scale, (x, y))
-        return outline_hit(ranked.reader, rows.item(data.outlines[rows].argmin()), match)
+        hit = outline_hit(ranked.reader, rows.item(data.outlines[rows].argmin()), match)
+        return replace(hit, part=None) if hit.part and (data.parts[rows] != hit.part).any() else hit
 
 
 class FigureReading(FigureRows):
@@ -89,13 +93,16 @@ class FigureReading(FigureRows):
                 ours, self._figure.shares, theirs, stored.shares, stored.starts
             )
         for _, reader, row in self._nearest_outlines(snapshot):
-            scores[reader][_figure_at(reader.data, row)] = np.inf
+            if reader in scores:
+                scores[reader][_figure_at(reader.data, row)] = np.inf
         return everything.measure(lambda reader, figures: scores[reader][figures])
 
     def _nearest_outlines(self, snapshot: Snapshot) -> list[tuple[int, SegmentReader, int]]:
         """Return the key, segment and row of the stored outlines that are nearest to the heaviest one."""
         count = self.options.k + NEAREST_OUTLINES
-        median = MedianRanking(self._heaviest, Options(limits=self._limits))
+        median = MedianRanking(
+            self._heaviest, Options(limits=self._limits, size_limit=self.options.size_limit)
+        )
         candidates = median.probe(snapshot, count, NEAREST_BREADTH)
         found = [
             (entry[KEY], reader, entry[ROW])

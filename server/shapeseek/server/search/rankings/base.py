@@ -2,11 +2,12 @@
 
 import math
 from abc import abstractmethod
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
-from shapeseek.server.search.prefilter import Candidates, Rows, probe_cells
+from shapeseek.server.search.prefilter import Candidates, Rows, among, probe_cells
 from shapeseek.server.search.reading import Reading
 from shapeseek.server.search.results import Hit, RankedRow, outline_hit
 from shapeseek.shapes.descriptors.description import Outline
@@ -28,8 +29,9 @@ class OutlineRanking(Reading[Outline]):
         return self.options.effort / math.sqrt(self.options.limits.allowed_fraction)
 
     def all_rows(self, reader: SegmentReader) -> Rows:
-        """Return the live outlines that are within the limits on area."""
-        rows = reader.rows(self.kind)
+        """Return the live outlines that are within the limits on area and size."""
+        limit = self.options.size_limit
+        rows = limit.outlines(reader, self.query.area) if limit else reader.rows(self.kind)
         if self.options.areas is None:
             return rows
         areas, (minimum, maximum) = reader.data.placements[rows, 2], self.options.areas
@@ -43,7 +45,12 @@ class OutlineRanking(Reading[Outline]):
     def probe(self, snapshot: Snapshot, k: int, share: float = 1) -> Candidates:
         """Probe the wavelet and EOAC channels for a share of the candidates that k hits call for."""
         ours, breadth = (self.query.signature, self.query.eoac), share * (self.breadth * self.widening)
-        return probe_cells(snapshot, self.kind, lambda cells: cells.nearest_outline_cells(*ours), k, breadth)
+        probe = partial(probe_cells, snapshot, self.kind, lambda cells: cells.nearest_outline_cells(*ours), k)
+        if not self.options.size_limit:
+            return probe(breadth)
+        # Rows of the right size are ranked as they are if few, and otherwise sought in that many more cells.
+        sized = self.scan(snapshot)
+        return among(probe(breadth * snapshot.sizes[self.kind] / sized.size), sized) if sized.size else sized
 
     @abstractmethod
     def explain(self, key: int, x: float, y: float, area: float) -> Match:
