@@ -6,6 +6,7 @@ from tests.processes import at_python_start, http, run, run_json, running
 
 WITHOUT_POSIX = """
     import os, select, signal, socket, sys
+    import platformdirs  # It goes by sys.platform, and on Windows would not load its module for Unix.
 
     for name in "fcntl resource termios tty pty pwd grp syslog".split():
         sys.modules[name] = None
@@ -37,6 +38,7 @@ def test_every_command_works_through_a_server_without_posix(service, client, win
         ("compare", one, other),
         ("inspect", one, "--plot", tmp_path / "plot.svg"),
         ("duplicates",),
+        ("monitor", "--against", "default", "--state", tmp_path / "state"),
         ("check", "--recall"),
         ("status",),
         ("collections",),

@@ -211,9 +211,10 @@ def test_markup_stays_text_and_an_svg_never_runs(page, service, client, tmp_path
         "search", query, tmp_path / "<b>missing", "--html", sheet := tmp_path / "sheet.html", *place, status=1
     )
     page.goto(sheet.as_uri())
-    expect(page.locator("h2")).to_have_text([str(query), str(tmp_path / "<b>missing")])
-    expect(page.locator("figcaption").nth(1)).to_contain_text(f"1.00 {MARKUP}{MARKUP}: ")
-    assert page.evaluate("[...document.images].map((one) => one.naturalWidth > 0)") == [True, True]
+    expect(page.locator("main h2")).to_have_text([str(query), str(tmp_path / "<b>missing")])
+    expect(page.locator("article").first).to_contain_text(re.compile(f"1.00 .*{re.escape(MARKUP)}"))
+    expect(page.locator("article").first.locator("dt").last).to_have_text(MARKUP)
+    assert page.locator("image").count() == 3
 
 
 def test_a_key_signs_in_and_a_stopped_server_is_told(page, tmp_path):

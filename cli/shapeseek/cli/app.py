@@ -16,6 +16,7 @@ from shapeseek.cli.commands import (
     explaining,
     indexing,
     maintenance,
+    monitoring,
     overview,
     records,
     searching,
@@ -26,7 +27,7 @@ from shapeseek.cli.options import Version, drop_kubernetes_variables
 from shapeseek.cli.output.printing import print_error
 from shapeseek.errors import Reason, ShapeseekError
 
-# These run until they are stopped, as `index --watch` does, so a stop is their success.
+# These run until they are stopped, as `index --watch` and `monitor --follow` do, so a stop is their success.
 SERVICES = (demo.demo, serving.up, indexing.indexer, serving.serve, clustering.worker)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -35,7 +36,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def guarded(**given: Any) -> None:
-        is_service = command in SERVICES or given.get("watch")
+        is_service = command in SERVICES or given.get("watch") or given.get("follow")
         with stopping.stoppable(0 if is_service else stopping.INTERRUPTED_STATUS):
             if not ("target" in given and given["target"].address()):
                 _require_posix()
@@ -66,6 +67,7 @@ for command in (
     explaining.compare,
     explaining.inspect,
     duplicates.duplicates,
+    monitoring.monitor,
     evaluating.evaluate,
     records.add,
     records.update,

@@ -77,6 +77,15 @@ class Target:
             retry_for=RETRY_SECONDS,
         )
 
+    def place(self) -> str:
+        """Name the server or the store for a reader, without any password."""
+        if address := self.address():
+            return f"The server at {address}"
+        from shapeseek.store.catalog import Catalog
+
+        with Catalog(self.store) as catalog:
+            return f"The store at {catalog.name}"
+
     def address(self) -> str | None:
         """Return the server's address, or None for a store. An option overrides a variable."""
         store_source, server_source = (

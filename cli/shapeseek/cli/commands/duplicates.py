@@ -1,12 +1,16 @@
 """The `duplicates` command."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shapeseek.cli.connection import Target
 from shapeseek.cli.options import Alignment, Collection, Filter, Json
 from shapeseek.cli.output.printing import print_json, print_note, print_table
+from shapeseek.cli.output.report.file import Html, write_report
+
+if TYPE_CHECKING:
+    from shapeseek.client import DuplicateGroup
 
 
 def duplicates(
@@ -15,6 +19,7 @@ def duplicates(
         typer.Option(min=0, max=1, help="The minimum score of a duplicate.", show_default="0.85"),
     ] = None,
     filter: Filter = None,
+    html: Html = None,
     collection: Collection = "default",
     as_json: Json = False,
     *,
@@ -22,8 +27,16 @@ def duplicates(
     target: Target,
 ) -> None:
     """List the groups of near-identical shapes, the largest first."""
+    options: dict[str, Any] = {"min_score": min_score, "filter": filter, **alignment.options()}
     with target.connect(collection, timeout=None) as client:
-        groups = client.duplicates(min_score=min_score, filter=filter, **alignment.options())
+        _print_groups(groups := client.duplicates(**options), as_json)
+        if html:
+            from shapeseek.cli.output.report.contents import duplicates_report
+
+            write_report(html, duplicates_report(client, target.place(), options, groups))
+
+
+def _print_groups(groups: "list[DuplicateGroup]", as_json: bool) -> None:
     if as_json:
         for group in groups:
             print_json(group)

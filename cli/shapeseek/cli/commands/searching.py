@@ -1,8 +1,7 @@
 """The `search` command."""
 
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -25,13 +24,14 @@ from shapeseek.cli.options import (
 )
 from shapeseek.cli.output.printing import (
     escaped,
-    print_error,
+    place_notes,
     print_failure,
     print_json,
     print_note,
     print_table,
     rounded,
 )
+from shapeseek.cli.output.report.file import Html, write_report
 from shapeseek.errors.limits import MAX_HITS
 from shapeseek.server.search.table import MODES, RANKINGS
 
@@ -93,10 +93,7 @@ def search(
     ] = None,
     unit: Unit = None,
     filter: Filter = None,
-    html: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", dir_okay=False, help="Also write a contact sheet of the results."),
-    ] = None,
+    html: Html = None,
     read_as: ReadAs = None,
     collection: Collection = "default",
     as_json: Json = False,
@@ -113,28 +110,26 @@ def search(
     ]
     if not queries:
         raise typer.BadParameter("Give an image file, or a stored --id.")
-    if html and (html.suffix.lower() not in (".html", ".htm") or not html.absolute().parent.is_dir()):
-        raise typer.BadParameter("--html needs a name that ends in .html, in a folder that exists.")
     failed, searched = False, []
+    options: dict[str, Any] = {
+        "k": k,
+        "offset": offset,
+        "mode": mode,
+        "ranking": ranking,
+        "exact": exact,
+        "effort": effort,
+        "max_distance": max_distance,
+        "min_score": min_score,
+        "each_outline": each_outline,
+        "min_area": min_area,
+        "max_area": max_area,
+        "size_tolerance": size_tolerance,
+        "filter": filter,
+        "exclude_query": exclude_query,
+        **alignment.options(),
+    }
     with target.connect(collection) as client:
-        results = client.search_many(
-            (query for _, query in queries),
-            k=k,
-            offset=offset,
-            mode=mode,
-            ranking=ranking,
-            exact=exact,
-            effort=effort,
-            max_distance=max_distance,
-            min_score=min_score,
-            each_outline=each_outline,
-            min_area=min_area,
-            max_area=max_area,
-            size_tolerance=size_tolerance,
-            filter=filter,
-            exclude_query=exclude_query,
-            **alignment.options(),
-        )
+        results = client.search_many((query for _, query in queries), **options)
         for (name, query), result in zip(queries, results, strict=True):
             searched += [(name, query, result)] if html else []
             if isinstance(result, ShapeseekError):
@@ -145,18 +140,10 @@ def search(
             else:
                 print_hits(name, result)
         if html:
-            from shapeseek.cli.output.contact_sheet import contact_sheet
+            from shapeseek.cli.output.report.contents import search_report
 
-            _write(html, contact_sheet(client, searched))
+            write_report(html, search_report(client, target.place(), options, searched))
     raise typer.Exit(failed)
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, "utf-8", errors="backslashreplace")
-    except OSError as error:
-        print_error(f"Cannot write {path}: {error.strerror}.")
-        raise typer.Exit(1) from error
 
 
 def print_hits(name: str, result: "SearchResult") -> None:
@@ -177,6 +164,9 @@ def print_hits(name: str, result: "SearchResult") -> None:
         )
     else:
         print("No hits.")
+    for hit in result.hits:
+        for note in place_notes(hit):
+            print(escaped(f"{hit.id}: {note}"))
     if result.truncated:
         print_note(f"More images are in range than these {len(result.hits):,}.")
     print(flush=True)

@@ -4,7 +4,10 @@ import json
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from shapeseek.client import Hit
 
 
 def escaped(text: str) -> str:
@@ -22,6 +25,19 @@ def extent(image: Any) -> str:
     if image.unit:
         return f"{rounded(image.real_width)} x {rounded(image.real_height)} {image.unit}"
     return f"{image.width:g} x {image.height:g}"
+
+
+def counted(number: int, noun: str) -> str:
+    """Return a number with a noun, which takes an s in the plural."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def place_notes(hit: "Hit", query: str = "query", stored: str = "image") -> list[str]:
+    """Say where a contained shape lies in each of a hit's two images, in the form that `--region` takes."""
+    box = "{:.0f},{:.0f},{:.0f},{:.0f}".format
+    return [
+        f"{box(*one.query_box)} of the {query} is {box(*one.box)} of the {stored}" for one in hit.instances
+    ]
 
 
 def print_note(message: str) -> None:

@@ -1,0 +1,1 @@
+"""The HTML report of `search`, `duplicates` and `monitor`."""
