@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
 
-from shapeseek.shapes.descriptors.description import Description
+from shapeseek.shapes.descriptors.description import CURVE_POINTS, Description
 from shapeseek.shapes.descriptors.figures import group_figures
 from shapeseek.shapes.descriptors.fourier import fourier_descriptors_of
+from shapeseek.store.descriptors import DECLARED
 from shapeseek.store.index import loading
 from shapeseek.store.tables.collections import find_collection
 from tests.stocking import described, put
@@ -36,3 +39,12 @@ def test_figures_are_whole_and_in_the_order_of_ids_whatever_the_chunks(local_cat
     np.testing.assert_array_equal(data.figure_images, data.images[whole.rows[whole.starts[:-1]]], strict=True)
     np.testing.assert_allclose(data.fourier_descriptors, fourier_descriptors_of(whole).astype(int), atol=1)
     assert all(array.flags.c_contiguous for array in data.arrays().values())
+
+
+@given(arrays(np.int16, (CURVE_POINTS, 2)))
+def test_any_curve_is_kept_exactly_beside_those_of_an_earlier_format(curve):
+    column, smooth = DECLARED["curves"], described(1).outlines[0].curve
+    noise = np.random.default_rng(0).integers(-(2**15), 2**15, curve.shape, np.int16)
+    blobs = [*map(column.encode, (curve, smooth, noise)), curve.astype("<i2").tobytes()]
+    np.testing.assert_array_equal(column.decode(blobs), np.array([curve, smooth, noise, curve]), strict=True)
+    assert len(blobs[1]) < smooth.nbytes / 2

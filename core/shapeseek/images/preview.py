@@ -3,6 +3,7 @@
 from typing import cast
 
 import cv2
+import imagecodecs
 import numpy as np
 
 from shapeseek.images.picture import Box, Picture, reduced
@@ -10,6 +11,8 @@ from shapeseek.shapes.arrays import Bytes
 from shapeseek.shapes.descriptors.eoac import PICTURE_SIDE
 
 JPEG_QUALITY = 85
+# Higher levels take twice as long, to save a sixth.
+PNG_LEVEL = 3
 
 
 def shrink(picture: Picture, region: Box | None = None) -> Picture:
@@ -23,9 +26,9 @@ def encode(picture: Picture) -> bytes:
     """Encode a picture as JPEG if it is opaque and in colour, and otherwise as PNG."""
     pixels = picture.pixels
     if picture.alpha is not None:
-        with_alpha = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGRA if pixels.ndim == 2 else cv2.COLOR_RGB2BGRA)
-        with_alpha[..., 3] = picture.alpha
-        return cv2.imencode(".png", with_alpha)[1].tobytes()
+        # What has transparency is mostly a graphic, whose flat colours compress best without a filter.
+        layers = cv2.merge([pixels, picture.alpha])
+        return bytes(imagecodecs.png_encode(layers, level=PNG_LEVEL, filter=imagecodecs.PNG.FILTER.NONE))
     if pixels.ndim == 2:
         return cv2.imencode(".png", pixels)[1].tobytes()
     blue_first = np.ascontiguousarray(pixels[..., ::-1])

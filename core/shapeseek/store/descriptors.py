@@ -7,6 +7,8 @@ A new `Stored` descriptor also needs an attribute in `Outline` or `Description`,
 # ruff: noqa: RUF009
 # The calls in the dataclass below return fields, and no shared defaults.
 
+import math
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import Enum, auto
@@ -23,6 +25,9 @@ from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
 
 if TYPE_CHECKING:
     from shapeseek.shapes.descriptors.figures import Figures
+
+# Deflate's smallest window, which is quick to set up.
+_WINDOW_BITS = 9
 
 
 class Per(Enum):
@@ -60,6 +65,39 @@ class Stored:
     def compute(self, chunk: "Chunk") -> NDArray[Any]:
         """Return the descriptors of a chunk's rows."""
         return self.decode(chunk.values(self.column))
+
+
+class StoredCurve(Stored):
+    """A smooth curve, kept without loss in a third of its size: its second differences, deflated.
+
+    A value of the full size holds the points as they are, as every curve of store format 3 does.
+    """
+
+    def encode(self, value: NDArray[Any]) -> bytes:
+        """Return the column's value for one curve."""
+        bends = value.astype(np.int16)
+        for _ in range(2):  # The differences wrap round, and so do the sums that undo them.
+            bends[1:] -= bends[:-1].copy()
+        # Zigzag coding puts the sign in the lowest bit, which leaves nearly every high byte 0.
+        zigzag = ((bends << 1) ^ (bends >> 15)).astype("<i2", copy=False)
+        deflater = zlib.compressobj(1, zlib.DEFLATED, -_WINDOW_BITS, 4, zlib.Z_RLE)
+        packed = deflater.compress(zigzag.view(np.uint8).reshape(-1, 2).T.tobytes()) + deflater.flush()
+        return packed if len(packed) < bends.nbytes else super().encode(value)
+
+    def decode(self, blobs: Sequence[bytes]) -> NDArray[Any]:
+        """Return an (n, *shape) int16 array from n values of the column."""
+        size = 2 * math.prod(self.shape)
+        plain = [place for place, blob in enumerate(blobs) if len(blob) == size]
+        inflated = (
+            blob if len(blob) == size else zlib.decompress(blob, -_WINDOW_BITS, size) for blob in blobs
+        )
+        planes = np.frombuffer(b"".join(inflated), np.uint8).reshape(len(blobs), 2, *self.shape)
+        zigzag = planes[:, 1].astype(np.uint16) << 8 | planes[:, 0]
+        bends = ((zigzag >> 1) ^ -(zigzag & 1)).view(np.int16)
+        curves = bends.cumsum(axis=1, dtype=np.int16).cumsum(axis=1, dtype=np.int16)
+        if plain:
+            curves[plain] = super().decode([blobs[place] for place in plain])
+        return curves
 
 
 @dataclass(frozen=True)
@@ -192,7 +230,7 @@ IN_SEGMENTS: dict[str, Stored | Derived] = {
 DECLARED = IN_SEGMENTS | {
     # Only the catalog keeps these.
     "eoacs": Stored(Per.OUTLINE, "eoac", "eoac", (OUTLINE_EOAC_SIZE,), "<f2", np.float32),
-    "curves": Stored(Per.OUTLINE, "curve", "curve", (CURVE_POINTS, 2), "<i2", np.int16),
+    "curves": StoredCurve(Per.OUTLINE, "curve", "curve", (CURVE_POINTS, 2), "<i2", np.int16),
 }
 STORED = {
     per: {name: one for name, one in DECLARED.items() if isinstance(one, Stored) and one.per is per}

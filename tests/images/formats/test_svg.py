@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.images.figure import figure_of_image, figure_of_polygon
 from shapeseek.images.formats.decoding import decode
+from shapeseek.images.formats.svg.drawing import picture_of_svg
 from shapeseek.shapes.distances.alignment import Ranking
 from shapeseek.shapes.distances.pairwise import compare
 from tests.drawing import blob, fitted, png, star, svg, svg_polygon
@@ -256,3 +257,11 @@ def test_neither_entities_nor_styles_read_another_file(tmp_path, prologue, body)
     (tmp_path / "shown.css").write_text(".a {display: inline}")
     with pytest.raises(ShapeseekError, match=r"blank|malformed"):
         figure_of_image(prologue.format(folder=tmp_path).encode() + svg(body.format(folder=tmp_path)))
+
+
+def test_a_drawing_has_the_same_pixels_with_and_without_text():
+    """Only a drawing without text may come from the renderer as raw pixels."""
+    body = f'<circle cx="70" cy="70" r="50" fill="#e83" opacity=".6"/><g fill="#28c">{SHAPE}</g>'
+    plain, titled = (picture_of_svg(svg(body + more)) for more in ("", "<text></text>"))
+    np.testing.assert_array_equal(plain.alpha, titled.alpha)
+    np.testing.assert_allclose(plain.pixels.astype(int), titled.pixels, atol=1)

@@ -65,7 +65,7 @@ def inner_regions(
         owner, traced = owner_of(objects, inner_point), trace_mask(region, corner, zoom)
         if not (owner and traced) or (share := traced[0].area / owner.area) > MAX_SHARE:
             continue
-        deviation = pixels[window][seeds[window] == number].std(axis=0).max()
+        deviation = cv2.meanStdDev(pixels[window], mask=(seeds[window] == number).view(np.uint8))[1].max()
         if share >= MIN_SHARE or (contrast >= MIN_SPOT_CONTRAST and deviation <= MAX_SPOT_DEVIATION):
             regions.append(replace(traced[0], parent=owner, is_minor=share < MIN_SHARE))
     return regions

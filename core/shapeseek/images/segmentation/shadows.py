@@ -131,7 +131,8 @@ def _coverage(layers: Bytes, background: Bytes, edges: Bytes, edge_width: int) -
     distance, nearest = cv2.distanceTransformWithLabels(
         1 - background, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    contrast = _strongest(cv2.absdiff(layers, layers[background > 0][cast(Integers, nearest) - 1]))
+    behind = layers.reshape(-1, *layers.shape[2:]).compress(background.ravel() > 0, axis=0)
+    contrast = _strongest(cv2.absdiff(layers, behind.take(cast(Integers, nearest) - 1, axis=0)))
     nearby = cv2.dilate(contrast, square(2 * edge_width + 1))
     full = np.maximum(np.where(distance < edge_width + 3, nearby, 0), MIN_EDGE_STEP)
     coverage = cast(Bytes, cv2.divide(contrast, full, scale=255))

@@ -1,4 +1,4 @@
-"""Draw an SVG, no larger than its details need: most of resvg's time goes to compressing the pixels."""
+"""Draw an SVG, no larger than its details need."""
 
 import math
 import re
@@ -241,11 +241,11 @@ def _pixel_size(size: _Size, side: int) -> list[int]:
 
 
 def _drawn(root: Element, size: _Size | None, side: int) -> Bytes:
-    """Draw the page as (rows, columns, 4) bytes of blue, green, red and opacity."""
+    """Draw the page as (rows, columns, 4) bytes of red, green, blue and opacity."""
     if size is None:
         # A sprite sheet often hides behind a size of 0, which resvg refuses.
         zeros = [name for name in ("width", "height") if re.fullmatch(r"0[a-z%]*", root.get(name, ""))]
-        return _pixels(_markup(root, dict.fromkeys(zeros, "100%")), side)
+        return _pixels(_markup(root, dict.fromkeys(zeros, "100%")), side, is_sized=False)
     # resvg would round the size and stretch the drawing to it; a viewBox keeps the proportions.
     columns, rows = _pixel_size(size, side)
     page = {"viewBox": root.get("viewBox", f"0 0 {size[0]} {size[1]}"), "width": columns, "height": rows}
@@ -276,12 +276,18 @@ def _markup(root: Element, attributes: Mapping[str, object]) -> bytes:
     return markup
 
 
-def _pixels(markup: bytes, side: int) -> Bytes:
-    return cast(Bytes, cv2.imdecode(np.frombuffer(draw(markup, side), np.uint8), cv2.IMREAD_UNCHANGED))
+def _pixels(markup: bytes, side: int, is_sized: bool = True) -> Bytes:
+    drawing = draw(markup, side, is_sized)
+    content = np.frombuffer(drawing.content, np.uint8)
+    if drawing.shape:
+        return cast(Bytes, cv2.cvtColor(content.reshape(drawing.shape), cv2.COLOR_mRGBA2RGBA))
+    return cast(
+        Bytes, cv2.cvtColor(cast(Bytes, cv2.imdecode(content, cv2.IMREAD_UNCHANGED)), cv2.COLOR_BGRA2RGBA)
+    )
 
 
 def _picture(drawn: Bytes, size: _Size | None, min_area: float) -> Picture:
-    blue, green, red, alpha = planes = cast(list[Bytes], cv2.split(drawn))
+    red, green, blue, alpha = planes = cast(list[Bytes], cv2.split(drawn))
     if all(plane.min() == plane.max() for plane in reversed(planes)) and drawn[0, 0].min() < 255:
         # A drawing that paints its whole page one colour is a rectangle, where a scan would be blank.
         alpha[[0, -1]] = alpha[:, [0, -1]] = 0

@@ -16,7 +16,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.limits import (
@@ -34,29 +34,43 @@ _LINUX_FONTS = {
     "monospace_family": "DejaVu Sans Mono",
 }
 _MIB = 1 << 20
+# A whole drawing of the usual size fits the pipe, so the two processes take one turn each.
+_PIPE_BYTES = 1 << 18
+_FONT_SIZE = 16
+_HAS_RAW_PIXELS = find_spec("svg2png_py") is not None
 _TEXT = re.compile(rb"text[\s>]|data:image/svg")
+# The binding that returns raw pixels cannot choose fonts or a language, so it draws only shapes.
+_MORE_THAN_SHAPES = re.compile(rb"text[\s>]|data:|systemLanguage")
 
 _idle: "SimpleQueue[subprocess.Popen[bytes]]" = SimpleQueue()
 
 
-def draw(markup: bytes, side: int) -> bytes:
-    """Draw markup in UTF-8 as a PNG that fits a square of this side."""
-    return _run("draw", SVG_SECONDS + SVG_SECONDS_A_MIB * len(markup) / _MIB, markup, side)
+class Drawing(NamedTuple):
+    """A PNG file if `shape` is empty, and otherwise (rows, columns, 4) bytes of premultiplied RGBA."""
+
+    content: bytes
+    shape: tuple[int, ...] = ()
+
+
+def draw(markup: bytes, side: int, is_sized: bool) -> Drawing:
+    """Draw markup in UTF-8 to fit a square of this side. If it `is_sized`, its root already states that."""
+    seconds = SVG_SECONDS + SVG_SECONDS_A_MIB * len(markup) / _MIB
+    return Drawing(*_run("draw", seconds, markup, side, is_sized))
 
 
 def resolve_styles(markup: bytes) -> bytes:
     """Return the markup with its CSS in terms that resvg reads."""
     seconds = min(SVG_SECONDS + CSS_SECONDS_A_MIB * len(markup) / _MIB, MAX_CSS_SECONDS)
-    return _run("cascade", seconds, markup)
+    return cast(bytes, _run("cascade", seconds, markup))
 
 
-def _run(job: str, seconds: float, markup: bytes, *arguments: int) -> bytes:
+def _run(job: str, seconds: float, markup: bytes, *arguments: int) -> Any:
     renderer = _live_renderer()
     assert renderer.stdin and renderer.stdout
     try:
         pickle.dump((job, seconds, markup, *arguments), renderer.stdin)
         renderer.stdin.flush()
-        result: bytes | ShapeseekError = pickle.load(renderer.stdout)
+        result = pickle.load(renderer.stdout)
     except (EOFError, OSError, pickle.UnpicklingError):
         renderer.communicate()
         if renderer.returncode not in (-signal.SIGPROF, -signal.SIGABRT, -signal.SIGSEGV):
@@ -90,13 +104,29 @@ def _live_renderer() -> "subprocess.Popen[bytes]":
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         process_group=0,
+        pipesize=_PIPE_BYTES,
     )
 
 
-def _drawn(markup: bytes, side: int) -> bytes:
+def _drawn(markup: bytes, side: int, is_sized: bool) -> tuple[Any, ...]:
+    """Return the fields of a `Drawing`. Compressing a PNG takes eight times as long as drawing an icon."""
+    if is_sized and _HAS_RAW_PIXELS and not _MORE_THAN_SHAPES.search(markup):
+        import svg2png_py
+
+        with suppress(ValueError, RuntimeError):  # The other binding then names the fault.
+            options = svg2png_py.RenderOptions(font_size=_FONT_SIZE)
+            pixels, columns, rows = svg2png_py.svg_to_rgba(
+                markup.decode(), svg2png_py.FontDatabase(), options=options
+            )
+            return pixels, (rows, columns, 4)
+    return (_png(markup, side),)
+
+
+def _png(markup: bytes, side: int) -> bytes:
     import resvg_py
 
-    options: dict[str, Any] = {"dpi": 96, **(_LINUX_FONTS if sys.platform == "linux" else {})}
+    options: dict[str, Any] = {"dpi": 96, "font_size": _FONT_SIZE}
+    options |= _LINUX_FONTS if sys.platform == "linux" else {}
     if _TEXT.search(markup) and (matplotlib := find_spec("matplotlib")) and matplotlib.origin:
         # Matplotlib ships DejaVu, so text is drawn even where no font is installed.
         fonts = Path(matplotlib.origin).with_name("mpl-data").glob("fonts/ttf/DejaVu*.ttf")
@@ -104,7 +134,7 @@ def _drawn(markup: bytes, side: int) -> bytes:
     return resvg_py.svg_to_bytes(svg_string=markup.decode(), width=side, height=side, **options)
 
 
-def _job(name: str) -> Callable[..., bytes]:
+def _job(name: str) -> Callable[..., Any]:
     if name == "draw":
         return _drawn
     # Few drawings need the cascade's libraries.
@@ -114,7 +144,8 @@ def _job(name: str) -> Callable[..., bytes]:
 
 
 def _serve() -> None:
-    _drawn(b'<svg width="1" height="1"/>', 1)  # Fonts load outside the time limit.
+    for is_sized in (False, True):  # The libraries and the fonts load outside the time limit.
+        _drawn(b'<svg width="1" height="1"/>', 1, is_sized)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # A lower limit is in force already.
         resource.setrlimit(resource.RLIMIT_DATA, (SVG_MEMORY_BYTES, SVG_MEMORY_BYTES))
@@ -123,7 +154,7 @@ def _serve() -> None:
         job = _job(name)
         signal.setitimer(signal.ITIMER_PROF, seconds)  # CPU time, so that a busy machine refuses nothing.
         try:
-            result: bytes | ShapeseekError = job(*arguments)
+            result = job(*arguments)
         except ShapeseekError as error:
             result = error
         except MemoryError:
