@@ -1,8 +1,10 @@
 """Flat parts as Shapely geometry with y up, and the same parts as files."""
 
+import io
 import math
 
 import cv2
+import ezdxf
 import numpy as np
 import shapely
 
@@ -39,6 +41,42 @@ def svg_of(shape):
     page = f'width="{width}mm" height="{height}mm" viewBox="{left} {-top} {width} {height}"'
     content = f'<path fill-rule="evenodd" d="{path}"/>'
     return f'<svg xmlns="http://www.w3.org/2000/svg" {page}>{content}</svg>'.encode()
+
+
+def dxf_of(*shapes, draw=None, form="asc", version="R2010"):
+    """A DXF in millimetres, with a polyline for each ring. `draw` is given its model space to add more."""
+    document = ezdxf.new(version, units=4)
+    for ring in (ring for shape in shapes for ring in rings_of(shape)):
+        document.modelspace().add_polyline2d(ring[:-1].tolist(), close=True)
+    if draw:
+        draw(document.modelspace())
+    document.write(stream := io.BytesIO() if form == "bin" else io.StringIO(), form)
+    return stream.getvalue() if form == "bin" else stream.getvalue().encode()
+
+
+def filling(shape):
+    """The PDF operators that fill a shape that is given in points."""
+    rings = ([f"{x:.3f} {y:.3f}" for x, y in ring] for ring in rings_of(shape))
+    return "".join(f"{first} m {' l '.join(others)} l h " for first, *others in rings) + "f*"
+
+
+def pdf_of(*pages, page="/MediaBox[0 0 200 100]", objects=(), trailer=""):
+    """A PDF with a page for each text of operators. `objects` are numbered from 3."""
+    first = 3 + len(objects)
+    kids = " ".join(f"{first + 2 * at} 0 R" for at in range(len(pages)))
+    bodies = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>", *objects]
+    for content in pages:
+        bodies += [f"<</Type/Page/Parent 2 0 R{page}/Contents {len(bodies) + 2} 0 R>>", pdf_stream(content)]
+    text, table = "%PDF-1.4\n", f"xref\n0 {len(bodies) + 1}\n0000000000 65535 f \n"
+    for number, body in enumerate(bodies, 1):
+        table += f"{len(text):010} 00000 n \n"
+        text += f"{number} 0 obj\n{body}\nendobj\n"
+    ending = f"trailer<</Size {len(bodies) + 1}/Root 1 0 R{trailer}>>\nstartxref\n{len(text)}\n%%EOF\n"
+    return (text + table + ending).encode()
+
+
+def pdf_stream(content, entries=""):
+    return f"<<{entries}/Length {len(content)}>>\nstream\n{content}\nendstream"
 
 
 def in_degrees(shape, longitude, latitude):

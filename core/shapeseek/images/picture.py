@@ -1,14 +1,18 @@
 """The pixels of one page of an image, and small operations on planes of pixels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from shapeseek.shapes.arrays import Bytes, Floats
+
+if TYPE_CHECKING:
+    from shapeseek.images.segmentation.boundaries import Boundary
 
 # An outline of fewer square pixels shows the pixel grid, not a shape, and is kept only if it is the largest.
 MIN_AREA = 16
@@ -42,6 +46,10 @@ class Picture:
     """A closer view of all the content or of a marked region, where `pixels` shows that too small."""
     unit: str | None = None
     """The real length of one step of the width and the height, such as "0.25 mm", if the file states one."""
+    boundaries: "Sequence[Boundary]" = ()
+    """The exact outlines that a CAD drawing has, the largest first. `pixels` then only shows them."""
+    max_outlines: int | None = None
+    """Only this many of the largest outlines are kept."""
 
     @property
     def pixel_size(self) -> float:

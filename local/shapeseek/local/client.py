@@ -22,7 +22,9 @@ class IndexSummary:
     unchanged: int
     metadata_changed: int
     skipped: int
-    """The number of files that are not named as images."""
+    """The number of files that are not named as images, or whose extra is not installed."""
+    skipped_kinds: dict[str, int]
+    """Their numbers by extension."""
     failures: list[FailedFile]
     notes: list[str]
 

@@ -141,7 +141,8 @@ class Reporter:
             "unchanged": result.unchanged,
             "given new metadata": result.metadata_changed,
         }
-        counts |= {"failed": len(result.failures), "not named as images": result.skipped}
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in result.skipped_kinds.items())
+        counts |= {"failed": len(result.failures), f"passed over ({kinds})": result.skipped}
         summary = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "no images"
         lines = [
             f"{result.name}: {summary}",

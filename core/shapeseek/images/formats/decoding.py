@@ -14,7 +14,7 @@ from PIL import Image
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.limits import MAX_IMAGE_BYTES, refuse_above
 from shapeseek.images.formats.bit_depth import BAND_ROWS, stretched
-from shapeseek.images.formats.file_types import FORMATS, format_of
+from shapeseek.images.formats.file_types import format_of, not_an_image
 from shapeseek.images.formats.raster_files import WORKING_SIDE, Page, explained, read_page
 from shapeseek.images.picture import Box, Detail, Picture
 from shapeseek.images.segmentation.foreground import MIN_CONTRAST
@@ -37,13 +37,20 @@ def decode(data: bytes, read_as: ReadAs = ReadAs.AUTO, region: Box | None = None
     refuse_above(len(data), MAX_IMAGE_BYTES, "bytes in an image")
     format, is_mask = format_of(data), read_as is ReadAs.LABELS
     if format is None:
-        expected = f"{', '.join(FORMATS[:-1])} or {FORMATS[-1]}"
-        raise ShapeseekError(Reason.NOT_AN_IMAGE, f"Not an image: expected {expected}.")
-    # These two readers are imported late, so that their libraries do not slow every start.
+        raise not_an_image(data)
+    # These readers are imported late, so that their libraries do not slow every start.
     if format == "SVG":
         from shapeseek.images.formats.svg.drawing import picture_of_svg
 
         yield picture_of_svg(data, region)
+    elif format == "PDF":
+        from shapeseek.images.formats.pdf.pages import pictures_of_pdf
+
+        yield from pictures_of_pdf(data, region)
+    elif format == "DXF":
+        from shapeseek.images.formats.dxf.drawing import picture_of_dxf
+
+        yield picture_of_dxf(data)
     elif format == "TIFF":
         from shapeseek.images.formats.tiff_files import read_pages
 

@@ -81,12 +81,15 @@ def trace_picture(picture: Picture, region: Box | None = None, fills_drawings: b
     if picture.labels is not None:
         cells = _largest_first(label_boundaries(picture.labels))
         return Tracing(_within(cells, region) if region else cells, 1.0)
+    if exact := list(picture.boundaries):
+        return Tracing(_within(exact, region, slack=0) if region else exact, 0.0)
     if region:
         tracing = _trace_region(picture, region)
     elif picture.detail:
         tracing = _moved(_trace_whole(picture.detail.picture), picture.detail.origin)
     else:
         tracing = _trace_whole(picture)
+    tracing = replace(tracing, boundaries=tracing.boundaries[: picture.max_outlines])
     return replace(tracing, boundaries=with_filled_drawing(tracing.boundaries)) if fills_drawings else tracing
 
 
@@ -248,10 +251,12 @@ def _largest_first(boundaries: list[Boundary]) -> list[Boundary]:
     return sorted(boundaries, key=lambda boundary: -boundary.area)
 
 
-def _within(boundaries: list[Boundary], region: Box) -> list[Boundary]:
+def _within(boundaries: list[Boundary], region: Box, slack: float = 1) -> list[Boundary]:
     """Return the boundaries inside a box, with some slack for a box that was drawn by hand."""
     size = np.array(region[2:])
     middle = region[:2] + size / 2
     return [
-        one for one in boundaries if (np.abs(one.points - middle) <= 0.53 * size + 1).all(axis=1).mean() > 0.9
+        one
+        for one in boundaries
+        if (np.abs(one.points - middle) <= 0.53 * size + slack).all(axis=1).mean() > 0.9
     ]

@@ -117,7 +117,9 @@ class Summary:
     unchanged: int = 0
     metadata_changed: int = 0
     skipped: int = 0
-    """Files that are not named as images."""
+    """Files that are not named as images, or whose extra is not installed."""
+    skipped_kinds: dict[str, int] = field(default_factory=dict)
+    """Their numbers by extension."""
     failures: list[dict[str, str]] = field(default_factory=list)
     """Each has an id, a reason and a message."""
     notes: list[str] = field(default_factory=list)

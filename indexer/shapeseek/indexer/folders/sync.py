@@ -1,6 +1,7 @@
 """Bring the store in step with one folder, or with the parts of it that have changed."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from shapeseek.indexer.extraction.jobs import (
 from shapeseek.indexer.folders.folder import Folder, Summary
 from shapeseek.indexer.folders.moves import Moves
 from shapeseek.indexer.folders.scanning import Scanner
+from shapeseek.indexer.folders.skipping import advice, named_kinds, take_unreadable
 from shapeseek.indexer.folders.walking import EVERYTHING, size_and_time
 from shapeseek.indexer.metadata.sidecars import Sidecar
 from shapeseek.store.backends.buckets import Location
@@ -94,14 +96,17 @@ class FolderSync:
             rejected = folder_files.rejections_of(connection, self.source.key, [*scan.scopes, SIDECAR_ID])
             replace_directories(connection, self.source.key, scan.directories_before, scan.directories_now())
         changed, self._rejected, self.unsettled = scan.changed, scan.unreachable, set()
-        self.summary.skipped += scan.listing.others
         self.summary.unchanged += len(scan.listing.stamps) - len(changed)
+        skipped = scan.listing.others + take_unreadable(changed)
+        self.summary.skipped += skipped.total()
+        self.summary.skipped_kinds = named_kinds(skipped + Counter(self.summary.skipped_kinds))
         self._skip_known_bad(changed, rejected)
         self._skip_touched(changed, scan.stored)
         self._moves = Moves(self._catalog, self._collection, self.source, changed, scan.deleted, self._digest)
         self._remove(self._follow_renames(changed, {one: scan.stored[one] for one in scan.deleted}))
         self._extract(changed, patience)
         self._apply_sidecar()
+        self.summary.notes = self.summary.notes + advice(self.summary.skipped_kinds)
         with self._writing() as connection:
             folder_files.replace_rejections(connection, self.source.key, rejected, self._rejected)
         failures = {failure["id"]: failure for failure in self.summary.failures} | {

@@ -3,6 +3,7 @@
 import heapq
 import os
 import stat
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,7 +19,9 @@ from shapeseek.store.tables.directories import Directory
 SUFFIXES = (
     *(".png", ".apng", ".jpg", ".jpeg", ".jfif", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif"),
     *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".ico", ".svg", ".svgz", ".heic", ".heif"),
+    *(".pdf", ".ai", ".dxf"),
 )
+MAX_EXTENSION = 10
 EVERYTHING = frozenset([PurePath()])
 
 _Tree = dict[str, "_Tree | None"]
@@ -36,8 +39,8 @@ class Listing:
     directories: dict[str, Directory] = field(default_factory=dict)
     linked: set[str] = field(default_factory=set)
     """The directories that were reached through a link."""
-    others: int = 0
-    """Files that are not named as images."""
+    others: Counter[str] = field(default_factory=Counter)
+    """By extension, the number of files that are not named as images."""
 
 
 def id_of(source: Source, inside: PurePath) -> str:
@@ -100,11 +103,16 @@ def walk(
             if stat.S_ISREG(status.st_mode) and name.lower().endswith(SUFFIXES):
                 listing.stamps[entry_id] = _stamp(settings, status)
             elif not stat.S_ISDIR(status.st_mode):
-                listing.others += 1
+                listing.others[_extension(name)] += 1
             else:
                 below = entry_id, os.fspath(entry), wanted and wanted[name]
                 heapq.heappush(waiting, (is_linked or entry.is_symlink(), depth + 1, *below))
     return listing
+
+
+def _extension(name: str) -> str:
+    _, dot, extension = name.rpartition(".")
+    return f".{extension.lower()}" if dot and extension.isalnum() and len(extension) <= MAX_EXTENSION else ""
 
 
 def _stamp(settings: str, status: os.stat_result | Status) -> str:
@@ -125,7 +133,7 @@ def _list_bucket(
                 if inside.lower().endswith(SUFFIXES):
                     listing.stamps[f"{source.name}/{inside}"] = _stamp(source.read_as.value, status)
                 elif status.st_size:  # An empty one may stand for a subfolder.
-                    listing.others += 1
+                    listing.others[_extension(inside)] += 1
             on_idle()
             if first_only and listing.stamps:
                 break

@@ -1,0 +1,1 @@
+"""Read a DXF file as the parts that its curves enclose."""

@@ -1,0 +1,1 @@
+"""Draw the pages of a PDF."""
