@@ -139,6 +139,7 @@ class Candidates(_FromMessage):
     scanned: int
     stored: int
     coarse_scan: int
+    grid: int = 0
 
 
 @dataclass(frozen=True)

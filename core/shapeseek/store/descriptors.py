@@ -24,7 +24,9 @@ from shapeseek.shapes.descriptors.description import CURVE_POINTS
 from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
 
 if TYPE_CHECKING:
+    from shapeseek.shapes.descriptors.edge_points import Contours
     from shapeseek.shapes.descriptors.figures import Figures
+    from shapeseek.shapes.descriptors.orientation_grid import Grids
 
 # Deflate's smallest window, which is quick to set up.
 _WINDOW_BITS = 9
@@ -146,6 +148,20 @@ class Chunk:
             column.flags.writeable = False
         return pages._replace(**columns)
 
+    @cached_property
+    def contours(self) -> "Contours":
+        """The curves of `figures`."""
+        from shapeseek.shapes.descriptors.edge_points import contours_of
+
+        return contours_of(self.figures, self["curves"], np.array(self.values("perimeter"), float))
+
+    @cached_property
+    def grids(self) -> "Grids":
+        """The orientation grids of `figures`."""
+        from shapeseek.shapes.descriptors.orientation_grid import grids_of
+
+        return grids_of(self.contours)
+
 
 def _declare(declaration: Stored | Derived) -> Any:
     return field(metadata={"declaration": declaration})
@@ -186,12 +202,9 @@ def _fourier_descriptors(chunk: Chunk) -> Bytes:
 
 
 def _polar_descriptors(chunk: Chunk) -> Bytes:
-    from shapeseek.shapes.descriptors.edge_points import contours_of
     from shapeseek.shapes.descriptors.polar import polar_descriptors
 
-    return polar_descriptors(
-        contours_of(chunk.figures, chunk["curves"], np.array(chunk.values("perimeter"), float))
-    )
+    return polar_descriptors(chunk.contours)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -220,6 +233,10 @@ class DescriptorArrays:
         Per.FIGURE, lambda chunk: chunk.images[chunk.figures.rows[chunk.figures.starts[:-1]]]
     )
     polar_descriptors: Bytes = _derived(Per.FIGURE, _polar_descriptors)
+    grids: Bytes = _derived(Per.FIGURE, lambda chunk: chunk.grids.packed)
+    grid_embeddings: SignedBytes = _derived(Per.FIGURE, lambda chunk: chunk.grids.embeddings)
+    grid_guides: SignedBytes = _derived(Per.FIGURE, lambda chunk: chunk.grids.guides)
+    grid_frames: Floats = _derived(Per.FIGURE, lambda chunk: chunk.grids.frames)
     figure_shares: Vectors = _derived(Per.FIGURE_OUTLINE, lambda chunk: chunk.figures.shares)
     fourier_descriptors: Bytes = _derived(Per.FIGURE_OUTLINE, _fourier_descriptors)
 

@@ -68,6 +68,10 @@ class _ModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Mode.ValueType],
     """An open piece of outline, at any scale: one stroke, an open polygon, a picture of a line, or the part of an outline
     that lies inside a region.
     """
+    MODE_SKETCH: _Mode.ValueType  # 6
+    """The query's lines against every figure's, by their directions in a grid of places. It finds icons from a drawing,
+    and across line and filled styles. It is the default for strokes.
+    """
 
 class Mode(_Mode, metaclass=_ModeEnumTypeWrapper):
     """What is matched against what."""
@@ -85,6 +89,10 @@ MODE_FIGURE: Mode.ValueType  # 3
 MODE_PART: Mode.ValueType  # 4
 """An open piece of outline, at any scale: one stroke, an open polygon, a picture of a line, or the part of an outline
 that lies inside a region.
+"""
+MODE_SKETCH: Mode.ValueType  # 6
+"""The query's lines against every figure's, by their directions in a grid of places. It finds icons from a drawing,
+and across line and filled styles. It is the default for strokes.
 """
 Global___Mode: _TypeAlias = Mode  # noqa: Y015
 
@@ -930,6 +938,7 @@ class Candidates(_message.Message):
     SCANNED_FIELD_NUMBER: _builtins.int
     STORED_FIELD_NUMBER: _builtins.int
     COARSE_SCAN_FIELD_NUMBER: _builtins.int
+    GRID_FIELD_NUMBER: _builtins.int
     wavelet: _builtins.int
     """Proposed by the wavelet channel."""
     eoac: _builtins.int
@@ -940,6 +949,8 @@ class Candidates(_message.Message):
     """In the collection, and passing any filter."""
     coarse_scan: _builtins.int
     """In `figure` and `part` modes: kept by a coarse scan, which gives every figure or outline an approximate score."""
+    grid: _builtins.int
+    """Proposed by the channel of orientation grids."""
     def __init__(
         self,
         *,
@@ -948,10 +959,11 @@ class Candidates(_message.Message):
         scanned: _builtins.int = ...,
         stored: _builtins.int = ...,
         coarse_scan: _builtins.int = ...,
+        grid: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coarse_scan", b"coarse_scan", "eoac", b"eoac", "scanned", b"scanned", "stored", b"stored", "wavelet", b"wavelet"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coarse_scan", b"coarse_scan", "eoac", b"eoac", "grid", b"grid", "scanned", b"scanned", "stored", b"stored", "wavelet", b"wavelet"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -87,7 +87,6 @@ def test_strokes_may_cross_overshoot_or_stay_wide_open(client):
     [
         ([], "no area"),
         ([[(1, 1)]], "no area"),
-        ([[(0, 0), (5, 5)], [(6, 6), (9, 9)]], "no area"),
         ([[(0, 0), (np.nan, 1)]], "NaN"),
         ([(0, 0), (1, 1)], "pairs"),
     ],
@@ -95,6 +94,13 @@ def test_strokes_may_cross_overshoot_or_stay_wide_open(client):
 def test_bad_strokes_are_refused_with_their_cause(blobs, strokes, cause):
     with pytest.raises(InvalidInputError, match=cause):
         blobs.search(strokes=strokes)
+
+
+def test_a_straight_line_is_a_sketch_but_no_outline(blobs):
+    strokes = [[(0, 0), (5, 5)], [(6, 6), (9, 9)]]
+    assert blobs.search(strokes=strokes).hits
+    with pytest.raises(InvalidInputError, match="no area"):
+        blobs.search(strokes=strokes, mode="object")
 
 
 def test_a_gap_in_a_narrow_stalk_does_not_cut_it_off():

@@ -49,6 +49,8 @@ class Boundary:
     """It is so small beside its object that it was kept only because the picture is sharp and clean."""
     part: int | None = None
     """On a sheet of several parts, the number of the one that it belongs to, from 1."""
+    drawn: tuple[Points, ...] = ()
+    """If it is what pen lines enclose: the edges of all of those lines."""
 
 
 def trace(

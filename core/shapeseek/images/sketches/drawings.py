@@ -63,10 +63,8 @@ def with_filled_drawing(boundaries: list[Boundary]) -> list[Boundary]:
     if shape is None or shape.area < MIN_FILL * hull or _bounds(shape.points)[1].max() < MIN_SPAN * extent:
         return boundaries
     if is_pen:
-        return [
-            shape,
-            *(boundary for boundary in boundaries if not canvas.runs_along(boundary, shape, width)),
-        ]
+        inner = (boundary for boundary in boundaries if not canvas.runs_along(boundary, shape, width))
+        return [replace(shape, drawn=tuple(curve.points for curve in major)), *inner]
     return [boundaries[0], shape, *boundaries[1:]] if shape.area > 1.2 * boundaries[0].area else boundaries
 
 

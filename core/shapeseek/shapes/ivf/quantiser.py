@@ -2,13 +2,14 @@
 
 import io
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import faiss
 import numpy as np
 
-from shapeseek.shapes.arrays import Bytes, Integers, Vectors
+from shapeseek.shapes.arrays import Bytes, Integers, SignedBytes, Vectors
+from shapeseek.shapes.descriptors.orientation_grid import EMBEDDING_SCALE
 from shapeseek.shapes.descriptors.wavelets import EMBEDDING_SIZE, wavelet_views
 from shapeseek.shapes.units import SAMPLES
 
@@ -42,21 +43,26 @@ class Quantiser:
     eoac_centroids: Vectors
     page_centroids: Vectors
     """A channel has no centroids where the sample had too little for it."""
+    grid_centroids: Vectors = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    """A quantiser of an earlier release has none, and its figures are scanned until it is trained again."""
 
     @classmethod
-    def train(cls, signatures: Bytes, eoacs: Vectors, page_eoacs: Bytes) -> Self:
-        """Learn the centroids from a sample of n outlines and m pages.
+    def train(cls, signatures: Bytes, eoacs: Vectors, page_eoacs: Bytes, grids: SignedBytes) -> Self:
+        """Learn the centroids from a sample of n outlines, m pages and f figures.
 
-        The arrays are (n, SAMPLES) uint8, (n, OUTLINE_EOAC_SIZE) float32 and (m, PICTURE_EOAC_SIZE) uint8.
+        The arrays are (n, SAMPLES) uint8, (n, OUTLINE_EOAC_SIZE) float32, (m, PICTURE_EOAC_SIZE) uint8
+        and the f int8 embeddings of orientation grids.
         """
         outline_cells, page_cells = len(signatures) // SAMPLES_PER_CELL, len(page_eoacs) // SAMPLES_PER_CELL
         # Copies, such as a collection's many circles, would all claim centroids and leave them empty.
         signatures, eoacs = np.unique(signatures, axis=0), np.unique(eoacs, axis=0)
-        page_eoacs = np.unique(page_eoacs, axis=0)
+        page_eoacs, grid_cells = np.unique(page_eoacs, axis=0), len(grids) // SAMPLES_PER_CELL
+        grids = np.unique(grids, axis=0)
         return cls(
             *_aligned_means(signatures, min(outline_cells, len(signatures))),
             _means(eoacs, min(outline_cells, len(eoacs))),
             _means(page_eoacs.astype(np.float32), min(page_cells, len(page_eoacs))),
+            _means(_unit_length(grids), min(grid_cells, len(grids))),
         )
 
     def assign_outlines(self, signatures: Bytes, eoacs: Vectors) -> tuple[Integers, Integers]:
@@ -66,6 +72,17 @@ class Quantiser:
     def assign_pages(self, eoacs: Bytes) -> Integers:
         """Return the (n,) int64 cells of (n, PICTURE_EOAC_SIZE) uint8 EOACs."""
         return _nearest(eoacs.astype(np.float32), self.page_centroids)
+
+    def assign_figures(self, grids: SignedBytes) -> Integers:
+        """Return the (n,) int64 cells of the n int8 embeddings of orientation grids."""
+        return _nearest(_unit_length(grids), self.grid_centroids)
+
+    def nearest_grid_cells(self, views: Vectors, factors: Vectors) -> Integers:
+        """Order all grid cells by distance from the nearest of n embeddings, times its one of n factors."""
+        faiss.omp_set_num_threads(1)
+        return np.argsort(
+            (faiss.pairwise_distances(views, self.grid_centroids) * factors[:, None]).min(axis=0)
+        )
 
     def nearest_page_cells(self, views: Bytes) -> Integers:
         """Order all page cells by distance from the nearest of a query's (n, PICTURE_EOAC_SIZE) views."""
@@ -98,6 +115,10 @@ def _means(sample: Vectors, count: int) -> Vectors:
     means = faiss.Kmeans(sample.shape[1], count, niter=TRAINING_ROUNDS, seed=SEED, min_points_per_centroid=1)
     means.train(sample)
     return np.asarray(means.centroids)
+
+
+def _unit_length(grids: SignedBytes) -> Vectors:
+    return grids * np.float32(1 / EMBEDDING_SCALE)
 
 
 def _nearest(vectors: Vectors, centroids: Vectors) -> Integers:

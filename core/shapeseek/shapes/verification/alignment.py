@@ -62,7 +62,7 @@ class Samples(NamedTuple):
 
 
 @shared
-def _similarity(mirrored: bool, turn: complex, shift: complex, affine: Floats) -> None:
+def write_similarity(mirrored: bool, turn: complex, shift: complex, affine: Floats) -> None:
     """Fill in the map that mirrors x, multiplies by `turn` and adds `shift`."""
     side = -1.0 if mirrored else 1.0
     affine[0], affine[1], affine[2] = turn.real * side, -turn.imag, shift.real
@@ -70,7 +70,7 @@ def _similarity(mirrored: bool, turn: complex, shift: complex, affine: Floats) -
 
 
 @helper
-def _pose(affine: Floats) -> tuple[bool, complex]:
+def pose_of(affine: Floats) -> tuple[bool, complex]:
     """The mirroring and the `turn` of the nearest similarity."""
     mirrored = affine[0] * affine[4] < affine[1] * affine[3]
     side = -1.0 if mirrored else 1.0
@@ -79,14 +79,14 @@ def _pose(affine: Floats) -> tuple[bool, complex]:
 
 @shared
 def _pose_cost(affine: Floats) -> float:
-    mirrored, turn = _pose(affine)
+    mirrored, turn = pose_of(affine)
     return POSE_COST * (mirrored + 0.5 * math.sqrt(abs(cmath.phase(turn)) / math.pi))
 
 
 @shared
-def _limit(affine: Floats, max_rotation: float) -> None:
+def limit_rotation(affine: Floats, max_rotation: float) -> None:
     """Rotate a map back to within the limit, in place."""
-    angle = cmath.phase(_pose(affine)[1])
+    angle = cmath.phase(pose_of(affine)[1])
     back = cmath.rect(1.0, min(max(angle, -max_rotation), max_rotation) - angle)
     for column in range(2):
         moved = complex(affine[column], affine[column + 3]) * back
@@ -112,7 +112,7 @@ def _align(
     )
     for at in range(len(ROUGH_SCALES) if is_rough else len(FINE_SCALES)):
         refine(ours, theirs, affine, step, ROUGH_SCALES[at] if is_rough else FINE_SCALES[at], stiffness)
-        _limit(affine, limit)
+        limit_rotation(affine, limit)
     return _fit(ours, theirs, affine, lengths, 1.5 * CLOSE_SCALE if is_rough else CLOSE_SCALE)
 
 
@@ -176,11 +176,11 @@ def _similar_poses(
     """Roughly refine the upright pose, the hint and the best trials. Also say whether a copy is possible."""
     lengths = ours.length, theirs.length
     poses, fits, may_be_copy = np.zeros((2 + COPY_POSES, 6)), np.zeros(2 + COPY_POSES), False
-    _similarity(False, 1 + 0j, 0j, poses[0])
+    write_similarity(False, 1 + 0j, 0j, poses[0])
     turn = cmath.rect(hint[SCALE], -hint[ROTATION])
     shift = turn * (-ours.centre.conjugate() if hint[MIRRORED] else ours.centre)
     shift += complex(hint[SHIFT_X], hint[SHIFT_Y]) - theirs.centre
-    _similarity(
+    write_similarity(
         hint[MIRRORED] > 0, turn * (ours.radius / theirs.radius), shift * (1 / theirs.radius), poses[1]
     )
     _trial_poses(ours.trial, theirs.trial, lengths, 0.0, mirror, limit, poses[2:])
@@ -231,7 +231,7 @@ def _try_landmarks(
     turn, shift, our_share, their_share = align_centres(contours, ours, theirs, mirrored, turn, shift)
     if not (min(our_share, their_share) > COPY_FIT and abs(cmath.phase(turn)) <= limit):
         return
-    _similarity(mirrored, turn, shift, affine)
+    write_similarity(mirrored, turn, shift, affine)
     pixel = max(resolutions[ours] * abs(turn), resolutions[theirs])
     worst = worst_difference(contours, ours, theirs, affine, pixel, box)
     if worst < result[WORST] - CLEAR_COPY / 2:
@@ -284,13 +284,13 @@ def align_figures(
                 ):
                     fits[other] = -1
             close = _align(ours.fine, theirs.fine, pose, lengths, RIGID, max_rotation)
-            mirrored, turn = _pose(pose)
+            mirrored, turn = pose_of(pose)
             turn *= theirs.radius / ours.radius
             shift = theirs.centre + complex(pose[2], pose[5]) * theirs.radius
             shift -= turn * (-ours.centre.conjugate() if mirrored else ours.centre)
             worst, box = 1.0, np.zeros(4)
             if may_be_copy:
-                _similarity(mirrored, turn, shift, in_pixels)
+                write_similarity(mirrored, turn, shift, in_pixels)
                 pixel = max(resolutions[query] * abs(turn), resolutions[figures[at]])
                 worst = worst_difference(contours, query, figures[at], in_pixels, pixel, box)
             cost = worst - close + 3 * _pose_cost(pose)

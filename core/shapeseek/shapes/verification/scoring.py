@@ -26,6 +26,10 @@ MAX_COPY_DIFFERENCE, MIN_COPY_COVERAGE = 0.47, 0.8
 # A copy loses this much for being mirrored, or rotated by half a turn, so a left arrow finds left ones first.
 COPY_POSE_COST = 0.004
 MAX_LIKENESS = 0.84
+# The score of orientation grids falls to 1/e of that at this distance.
+GRID_SCALE = 0.3
+# As lines, a pair's cost has this share from the grids, and the rest from its outlines.
+GRID_SHARE = 0.5
 # A pair that fits only in part, as an emblem fits the logo with its name, keeps its figure score up to this.
 MAX_PARTIAL_LIKENESS = 0.45
 # What each term costs for a query of one outline, and for one of many. They were fitted on half of each of
@@ -46,6 +50,16 @@ WEIGHTS = np.array(
         (0.00, 0.08),  # The same, whitened.
     ]
 )
+
+
+def grid_scores(distances: Floats) -> Floats:
+    """Return the (n,) scores for (n,) distances between orientation grids, which never show a copy."""
+    return np.asarray(MAX_LIKENESS * np.exp(-distances / GRID_SCALE))
+
+
+def line_scores(outline_scores: Floats, distances: Floats) -> Floats:
+    """Return the (n,) scores of pairs as lines, from their (n,) `scores` and distances between grids."""
+    return np.asarray(outline_scores ** (1 - GRID_SHARE) * grid_scores(distances) ** GRID_SHARE)
 
 
 def scores(results: Floats, distances: Floats, longest_share: float, costs: Floats) -> Floats:

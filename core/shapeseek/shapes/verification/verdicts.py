@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shapeseek.errors.cancellation import checkpoint
-from shapeseek.shapes.arrays import Floats, Indices
+from shapeseek.shapes.arrays import Floats, Indices, Points
 from shapeseek.shapes.descriptors.description import Outline
 from shapeseek.shapes.descriptors.edge_points import contours_of, whitened_curves
 from shapeseek.shapes.descriptors.figures import group_figures
 from shapeseek.shapes.descriptors.polar import FULL_SCALE, polar_descriptors
 from shapeseek.shapes.descriptors.profiles import profiles_of
+from shapeseek.shapes.descriptors.sketches import Sketch
 from shapeseek.shapes.distances import figure_matching
 from shapeseek.shapes.distances.alignment import AlignmentLimits, Match, Ranking
 from shapeseek.shapes.distances.elastic_matching import ElasticMatcher, Profiles
@@ -23,6 +24,7 @@ from shapeseek.shapes.distances.rigid_matching import Columns, RigidMatcher
 from shapeseek.shapes.distances.sort_keys import distances_of
 from shapeseek.shapes.verification import alignment, scoring
 from shapeseek.shapes.verification.alignment import align_figures
+from shapeseek.shapes.verification.line_likeness import better_as_lines
 
 # A drawing's enclosed area is not quite the drawing, and one outline is not the whole of a picture.
 FILLED_COST, PART_COST = 0.05, 0.3
@@ -37,6 +39,18 @@ class TracedFigure:
     outlines: dict[int, Outline]
     resolution: float
     """The size of the smallest detail that tracing could see, in the image's pixels."""
+    drawn: tuple[Points, ...] = ()
+    """For a pen drawing that was just traced: the edges of its lines, which `outlines` has in part."""
+
+    @cached_property
+    def sketch(self) -> Sketch:
+        """The figure's lines."""
+        return Sketch.of(self.drawn or [one.points() for one in self.as_drawn], are_outlines=True)
+
+    @property
+    def as_drawn(self) -> list[Outline]:
+        """The outlines of the first reading."""
+        return [self.outlines[number] for number in self.readings[0]]
 
     @cached_property
     def readings(self) -> list[list[int]]:
@@ -103,6 +117,10 @@ def verify(
                 verdict = verdict._replace(match=match, outline=number)
             if at not in best or verdict.match.score > best[at].match.score:
                 best[at] = verdict
+    if not copies_only:
+        matches = [best[at].match for at in range(len(others))]
+        for at, changes in better_as_lines(query.sketch, [one.as_drawn for one in others], matches, limits):
+            best[at] = best[at]._replace(**changes)
     return [best[at] for at in range(len(others))]
 
 

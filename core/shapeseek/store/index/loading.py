@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, Select, Table, bindparam, select
 
-from shapeseek.shapes.arrays import Bytes, Vectors
+from shapeseek.shapes.arrays import Bytes, SignedBytes, Vectors
 from shapeseek.shapes.lengths import NAMES
 from shapeseek.store.descriptors import IN_SEGMENTS, STORED, Chunk, Per
 from shapeseek.store.filters.terms import TermIndex
@@ -97,7 +97,8 @@ def load_segment_data(
     eoacs = arrays.pop("eoacs")
     all_pages = Chunk(list(map(verified, connection.execute(_PAGES, bounds))), numbers)
     arrays |= {name: all_pages[name] for name, one in IN_SEGMENTS.items() if one.per is Per.PAGE}
-    counts = [np.bincount(arrays[owners], minlength=len(numbers)) for owners in ("images", "page_images")]
+    owners = "images", "page_images", "figure_images"
+    counts = [np.bincount(arrays[name], minlength=len(numbers)) for name in owners]
     data = SegmentData(
         keys=np.array(list(numbers), np.int64),
         text_starts=np.cumsum([0, *map(len, texts)], dtype=np.int64),
@@ -111,11 +112,13 @@ def load_segment_data(
     return data, eoacs
 
 
-def sample_rows(connection: Connection, collection: Collection, count: int) -> tuple[Bytes, Vectors, Bytes]:
+def sample_rows(
+    connection: Connection, collection: Collection, count: int
+) -> tuple[Bytes, Vectors, Bytes, SignedBytes]:
     """Return the descriptors of randomly chosen images, about `count` rows in all.
 
-    They are (n, SAMPLES) uint8 signatures, (n, OUTLINE_EOAC_SIZE) float32 outline EOACs and
-    (m, PICTURE_EOAC_SIZE) uint8 page EOACs.
+    They are (n, SAMPLES) uint8 signatures, (n, OUTLINE_EOAC_SIZE) float32 outline EOACs,
+    (m, PICTURE_EOAC_SIZE) uint8 page EOACs and the int8 embeddings of the figures' orientation grids.
     """
     stride = collection.row_count // (POOL_SAMPLES * count) + 1
     pool = (images.c.collection == collection.key) & (images.c.key % stride == 0)
@@ -129,8 +132,11 @@ def sample_rows(connection: Connection, collection: Collection, count: int) -> t
         chosen = select(table.c[stored.column]).order_by(*table.primary_key)
         return stored.decode([row[0] for row in rows_among(connection, chosen, table.c.image, keys)])
 
+    rows = rows_among(connection, select(outlines).order_by(*outlines.primary_key), outlines.c.image, keys)
+    chunks = _chunks(rows, {key: number for number, key in enumerate(keys)})
     return (
         sampled(outlines, Per.OUTLINE, "signatures"),
         sampled(outlines, Per.OUTLINE, "eoacs"),
         sampled(pages, Per.PAGE, "page_eoacs"),
+        np.concatenate([chunk["grid_embeddings"] for chunk in chunks]),
     )

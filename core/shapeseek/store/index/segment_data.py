@@ -25,10 +25,11 @@ InvertedLists = tuple[Indices, Indices]
 
 
 class RowKind(IntEnum):
-    """The two kinds of row that a search scans."""
+    """The kinds of row that a search scans."""
 
     OUTLINE = 0
     PAGE = 1
+    FIGURE = 2
 
 
 def _no_rows() -> Indices:
@@ -49,7 +50,7 @@ class SegmentData(DescriptorArrays):
     """Where each image's id, and then its metadata, start in `text`; and last, the end."""
     text: Bytes
     row_counts: NDArray[np.uint16]
-    """(2, images): each image's number of rows of each RowKind."""
+    """(3, images): each image's number of rows of each RowKind."""
     unit_names: Bytes
     """The place of each image's unit in `lengths.NAMES`."""
     unit_sizes: Floats
@@ -69,6 +70,8 @@ class SegmentData(DescriptorArrays):
     eoac_starts: Indices = field(default_factory=_no_rows)
     eoac_rows: Indices = field(default_factory=_no_rows)
     page_starts: Indices = field(default_factory=_no_rows)
+    grid_starts: Indices = field(default_factory=_no_rows)
+    grid_rows: Indices = field(default_factory=_no_rows)
     subsamples: Bytes = field(default_factory=lambda: np.empty((0, 0), np.uint8))
     """Part of each signature, kept apart so that a search of the cells reads a quarter of the memory."""
 
@@ -95,12 +98,12 @@ class SegmentData(DescriptorArrays):
 
     def owners(self, kind: RowKind) -> Indices:
         """Return the number of each row's image, as (rows,) int32."""
-        return self.images if kind is RowKind.OUTLINE else self.page_images
+        return (self.images, self.page_images, self.figure_images)[kind]
 
     def channels(self, kind: RowKind) -> list[InvertedLists]:
         """Return each prefilter channel's inverted lists, or none if the rows are in no cells."""
         outline_lists = [(self.wavelet_starts, _IN_ORDER), (self.eoac_starts, self.eoac_rows)]
-        lists = outline_lists if kind is RowKind.OUTLINE else [(self.page_starts, _IN_ORDER)]
+        lists = (outline_lists, [(self.page_starts, _IN_ORDER)], [(self.grid_starts, self.grid_rows)])[kind]
         return lists if len(lists[0][0]) else []
 
     @cached_property
@@ -157,6 +160,10 @@ class SegmentData(DescriptorArrays):
             order = np.argsort(page_cells, kind="stable")
             changes |= self._reordered(Per.PAGE, order)
             changes["page_starts"] = _starts(page_cells, len(quantiser.page_centroids))
+        if len(quantiser.grid_centroids):
+            grid_cells = quantiser.assign_figures(self.grid_embeddings)
+            changes["grid_starts"] = _starts(grid_cells, len(quantiser.grid_centroids))
+            changes["grid_rows"] = np.argsort(grid_cells, kind="stable").astype(np.int32)
         return replace(self, **changes)
 
     def _reordered(self, per: Per, order: Integers) -> dict[str, NDArray[Any]]:

@@ -18,15 +18,17 @@ function laid(points, { mirrored, rotation, scale, translation_x, translation_y 
 
 async function curves(query, mode, number, signal) {
   const { outlines } = await call("Inspect", { query }, signal);
-  const chosen = mode === "MODE_FIGURE" ? outlines.filter(({ page }) => page === outlines[number].page) : [outlines[number]];
+  const chosen = ["MODE_FIGURE", "MODE_SKETCH"].includes(mode) ? outlines.filter(({ page }) => page === outlines[number].page) : [outlines[number]];
   return chosen.slice(0, MOST_LAID).map(({ polygon }) => pairs(polygon.xy));
 }
 
 export async function overlay({ hit, request: { query }, mode }, signal) {
   const isPart = mode === "MODE_PART";
-  const piece = (query.polygon ?? query.strokes?.strokes[0])?.xy;
+  const strokes = query.strokes?.strokes;
+  // These modes match open lines, as they were drawn.
+  const lines = isPart ? [query.polygon ?? strokes?.[0]].filter(Boolean) : mode === "MODE_SKETCH" && strokes;
   const [ours, theirs] = await Promise.all([
-    isPart ? (piece ? [pairs(piece)] : []) : curves(query, mode, hit.query_outline, signal),
+    lines ? lines.map(({ xy }) => pairs(xy)) : curves(query, mode, hit.query_outline, signal),
     curves({ id: hit.id }, hit.covered != null && hit.label == null ? "MODE_FIGURE" : mode, hit.outline, signal),
   ]);
   const moved = ours.map((points) => laid(points, hit.match));
@@ -36,7 +38,7 @@ export async function overlay({ hit, request: { query }, mode }, signal) {
     "svg",
     { class: "overlay", viewBox: viewBoxOf([...moved, ...theirs].flat()), role: "img", "aria-label": "The query laid on the result" },
     ...theirs.map((points) => svg("polygon", { class: "theirs", points })),
-    ...moved.map((points) => svg(isPart ? "polyline" : "polygon", { class: "ours", points })),
+    ...moved.map((points) => svg(lines ? "polyline" : "polygon", { class: "ours", points })),
     ...(box ? [svg("rect", { class: "difference", ...box })] : []),
     ...ends.map((end) => svg("polyline", { class: "end", points: [end, end] })),
   );

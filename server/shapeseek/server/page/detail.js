@@ -36,7 +36,7 @@ export function openDetail(id, found) {
     const [reply, laid, plots] = await Promise.all([
       call("Get", { id, with_original: true }, signal).catch(() => previewOf(id)),
       hasOutlines && overlay(found, signal),
-      hasOutlines && found.mode !== "MODE_PART" && signatures(found, signal),
+      hasOutlines && !["MODE_PART", "MODE_SKETCH"].includes(found.mode) && signatures(found, signal),
     ]);
     const frame = html("span");
     await paint(frame, reply);

@@ -15,11 +15,13 @@ from shapeseek.images.figure import (
     figure_of_polygon,
     figure_of_strokes,
 )
+from shapeseek.images.sketches.strokes import checked_strokes
 from shapeseek.server.search.query import Query
 from shapeseek.shapes.arrays import Bytes, Points
 from shapeseek.shapes.cores import usable_cores
 from shapeseek.shapes.descriptors.description import Outline
 from shapeseek.shapes.descriptors.figures import MAX_FIGURE_OUTLINES
+from shapeseek.shapes.descriptors.sketches import Sketch
 from shapeseek.shapes.lengths import Unit, unit_of
 from shapeseek.shapes.verification.verdicts import TracedFigure
 from shapeseek.store.catalog import Catalog
@@ -68,7 +70,9 @@ class Shape:
     def traced_figure(self) -> TracedFigure:
         """Return the outlines of the first page as one figure, or raise an error if there are none."""
         numbers = range(min(self.on_first_page or 1, MAX_FIGURE_OUTLINES))
-        return TracedFigure({number: self.outline(number) for number in numbers}, self.resolution)
+        outlines = {number: self.outline(number) for number in numbers}
+        drawn = self.figure.boundaries[0].drawn if self.figure else ()
+        return TracedFigure(outlines, self.resolution, drawn)
 
     def points(self, number: int) -> Points:
         """Return an outline as an (n, 2) float64 array of x and y, in the image's pixels."""
@@ -117,6 +121,13 @@ class Describer:
         if outlined:
             self._outlined = shape
         return shape
+
+    def sketch(self) -> Sketch:
+        """Read the query as lines. Strokes are those already, and need no outlines."""
+        query = self.query
+        if query.strokes is not None and not (query.region or query.id_collection):
+            return Sketch.of(checked_strokes(query.strokes), are_outlines=False)
+        return self.shape().traced_figure().sketch
 
     def _load(self, outlined: bool) -> Shape:
         query = self.query

@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 # Ten hits get this many candidates times the root of the collection's size. They grow as the root of k.
 CANDIDATES_PER_ROOT = 28
 # For outlines, the EOAC channel finds few hits that the wavelet channel misses, so it gets few candidates.
-CHANNEL_SHARES = {RowKind.OUTLINE: {"wavelet": 0.97, "eoac": 0.03}, RowKind.PAGE: {"eoac": 1.0}}
+CHANNEL_SHARES = {
+    RowKind.OUTLINE: {"wavelet": 0.97, "eoac": 0.03},
+    RowKind.PAGE: {"eoac": 1.0},
+    RowKind.FIGURE: {"grid": 1.0},
+}
 # A cell of copies, such as circles, counts as at most this share, so that it cannot crowd out its neighbours.
 MAX_CELL_SHARE = 0.125
 # Cells that yield less of their expected rows than this have been emptied by a filter or by deletions.

@@ -111,6 +111,13 @@ def selects_outlines(query: Query, options: Options) -> bool:
     return bool(query.outline or options.each_outline or options.areas)
 
 
+def is_read_as_lines(query: Query, options: Options) -> bool:
+    """Return whether this is the default search by strokes. A limit on distance or size is on outlines."""
+    is_default = (options.mode, options.ranking) == (DEFAULT_MODE, VERIFIED)
+    is_limited = math.isfinite(options.max_distance) or options.size_tolerance is not None
+    return query.strokes is not None and is_default and not is_limited
+
+
 def ranking_for(query: Query, options: Options) -> str:
     """Return the ranking that was chosen, or the default: `verified`, but for a search of single outlines."""
     is_whole = not selects_outlines(query, options)

@@ -14,9 +14,16 @@ from shapeseek.server.search.describing import Describer, Shape
 from shapeseek.server.search.duplicates import duplicate_groups
 from shapeseek.server.search.geometric import search_geometry
 from shapeseek.server.search.paging import later_page
-from shapeseek.server.search.query import Options, Query, check_limits, ranking_for, selects_outlines
+from shapeseek.server.search.query import (
+    Options,
+    Query,
+    check_limits,
+    is_read_as_lines,
+    ranking_for,
+    selects_outlines,
+)
 from shapeseek.server.search.results import Member, SearchResult
-from shapeseek.server.search.table import MODES, RANKINGS, VERIFIED, load
+from shapeseek.server.search.table import MODES, RANKINGS, STROKES, VERIFIED, load
 from shapeseek.shapes.descriptors.figures import MAX_FIGURE_OUTLINES
 from shapeseek.shapes.distances.alignment import AlignmentLimits
 from shapeseek.store.catalog import Catalog
@@ -63,7 +70,10 @@ class Searcher:
                 raise invalid("Only a search by id has a stored image to leave out.")
             own_hits = self.inspect(query, collection).filled if options.each_outline else [query.id]
             options = replace(options, k=min(k + len(own_hits), MAX_HITS))
-        found = search_geometry(partial(self._search, condition), describer, options)
+        if is_read_as_lines(query, options):
+            found = self._search(condition, describer, options)
+        else:
+            found = search_geometry(partial(self._search, condition), describer, options)
         hits = [hit for hit in found.hits if not (options.exclude_query and hit.id == describer.own_id)]
         truncated = found.truncated or (options.is_range and len(hits) > k)
         return replace(found, hits=hits[:k], truncated=truncated)
@@ -71,7 +81,9 @@ class Searcher:
     def _search(self, condition: Filter | None, describer: Describer, options: Options) -> SearchResult:
         started, mode = time.perf_counter(), MODES[options.mode]
         work: Callable[[Searchable], SearchResult]
-        if options.ranking == VERIFIED and VERIFIED in mode.rankings:
+        if is_read_as_lines(describer.query, options):
+            work = load(STROKES)(describer, options)
+        elif options.ranking == VERIFIED and VERIFIED in mode.rankings:
             work = load(RANKINGS[VERIFIED])(describer, options)
         else:
             work = partial(pipeline.search, load(mode)(describer, options))

@@ -38,12 +38,15 @@ RANKINGS = {
     "elastic": RankingRow("rankings.elastic:ElasticRanking", "Similar shapes"),
     "context": RankingRow("rankings.context:ContextRanking", "The whole class"),
 }
+STROKES = RANKINGS[VERIFIED]._replace(implementation="strokes:StrokeSearch")
+"""The `verified` ranking of strokes."""
 OUTLINE_RANKINGS = tuple(name for name in RANKINGS if name != VERIFIED)
 MODES = {
     "auto": ModeRow("modes.auto:describe", "Whatever suits the query", (*RANKINGS,), selects_outlines=True),
     "object": ModeRow("modes.object:describe", "One outline", OUTLINE_RANKINGS, selects_outlines=True),
     "figure": ModeRow("modes.figure:describe", "The whole figure", ("median", "elastic")),
     "part": ModeRow("modes.part:describe", "Part of an outline", ("median",)),
+    "sketch": ModeRow("modes.sketch:describe", "A drawing, in any style", ("median",), unit="figures"),
     "edges": ModeRow("modes.edges:describe", "A photograph's edges", (), unit="pictures"),
 }
 

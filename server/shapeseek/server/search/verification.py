@@ -16,6 +16,7 @@ from shapeseek.server.search import pipeline
 from shapeseek.server.search.describing import Describer
 from shapeseek.server.search.modes import edges
 from shapeseek.server.search.modes.figure import FigureReading
+from shapeseek.server.search.modes.sketch import SketchReading
 from shapeseek.server.search.photographs import may_be_photograph
 from shapeseek.server.search.polar import PolarReading, WhitenedPolarReading
 from shapeseek.server.search.query import Options
@@ -109,6 +110,9 @@ class VerifiedSearch:
     def _propose_further(self) -> None:
         for reading in (PolarReading, WhitenedPolarReading):
             self._verify(self._search(reading(self._outlines, self._options_for(FURTHER_HITS))))
+        if self._query and not (self._has_copy() or self._options.size_limit):
+            options = self._options_for(self._options.k + FURTHER_HITS // 2)
+            self._verify(self._search(SketchReading(self._query.sketch, options)))
         if self._has_copy() or not any(one.difference_box for one in self._hits.values()):
             return
         options = replace(self._options_for(CROWD_HITS), min_score=CROWD_SCORE)

@@ -53,5 +53,5 @@ def _snapshot_of_copies(sample: Description) -> Snapshot:
     engine.dispose()
     assert found
     data, eoacs = found
-    quantiser = Quantiser.train(data.signatures, eoacs, data.page_eoacs)
+    quantiser = Quantiser.train(data.signatures, eoacs, data.page_eoacs, data.grid_embeddings)
     return Snapshot(fresh=(SegmentReader.whole(data.indexed(quantiser, eoacs), quantiser),))

@@ -58,13 +58,18 @@ class FigureRows(Reading[Sequence[Outline]]):
         return np.flatnonzero(reader.alive_images.take(reader.data.figure_images))
 
     def hit(self, ranked: RankedRow) -> Hit:
-        """Report the match of the whole figure, with the stored figure's first outline."""
-        data = ranked.reader.data
-        rows = data.figure_rows[data.figure_starts[ranked.row] : data.figure_starts[ranked.row + 1]]
+        """Report the match of the whole figure."""
         score, residual, mirrored, rotation, scale, x, y, _ = ranked.fit.tolist()
         match = Match(ranked.key, residual, score, bool(mirrored), math.degrees(rotation), scale, (x, y))
-        hit = outline_hit(ranked.reader, rows.item(data.outlines[rows].argmin()), match)
-        return replace(hit, part=None) if hit.part and (data.parts[rows] != hit.part).any() else hit
+        return figure_hit(ranked.reader, ranked.row, match)
+
+
+def figure_hit(reader: SegmentReader, figure: int, match: Match) -> Hit:
+    """Return the hit for a match with a whole stored figure, which names its first outline."""
+    data = reader.data
+    rows = data.figure_rows[data.figure_starts[figure] : data.figure_starts[figure + 1]]
+    hit = outline_hit(reader, rows.item(data.outlines[rows].argmin()), match)
+    return replace(hit, part=None) if hit.part and (data.parts[rows] != hit.part).any() else hit
 
 
 class FigureReading(FigureRows):
