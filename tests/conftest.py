@@ -40,6 +40,7 @@ LONGEST = {
     "test_durability",
     "test_indexing",
     "test_page",
+    "test_managing",
     "test_services",
     "test_prefilter",
 }

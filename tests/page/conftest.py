@@ -1,6 +1,7 @@
 import pytest
+from playwright.sync_api import expect
 
-from tests.page.browsing import PATIENCE_MILLISECONDS, chromium
+from tests.page.browsing import chromium, new_page, tiles, visit
 
 
 @pytest.fixture(scope="module")
@@ -11,15 +12,24 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """The test fails if a script does, opens a dialog that it did not ask for, or loads from elsewhere."""
-    with browser.new_context(viewport={"width": 1280, "height": 900}, has_touch=True) as context:
-        context.set_default_timeout(PATIENCE_MILLISECONDS)
-        opened, faults = context.new_page(), []
-        opened.on("pageerror", faults.append)
-        opened.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        opened.on(
-            "request",
-            lambda one: one.url.startswith(("http://127.0.0.1:", "data:", "file:")) or faults.append(one),
-        )
+    with new_page(browser) as opened:
         yield opened
-        assert (faults, opened.evaluate("window.ran")) == ([], None)
+
+
+@pytest.fixture
+def home(page, service):
+    """The search screen, on the 40 blobs."""
+    visit(page, service)
+    expect(tiles(page).first).to_be_visible()
+    return page
+
+
+@pytest.fixture
+def show(page, service, client):
+    """Opens a screen of the test's own collection."""
+
+    def open_screen(screen, **state):
+        client.create_collection()
+        visit(page, service, screen, collection=client.collection, **state)
+
+    return open_screen

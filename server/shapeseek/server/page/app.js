@@ -1,60 +1,60 @@
-// Switch between the screens, and route what concerns them all.
-import { addFiles, browse } from "./browse.js";
-import { byId } from "./dom.js";
-import { duplicates } from "./duplicates.js";
-import { forgetPreviews } from "./pictures.js";
-import { search, searchForFile, searchForStored } from "./search.js";
-import { failedFiles, refreshStatus, showFigures } from "./status.js";
+// Draw the whole page from the state, whenever it or anything that the server said has changed.
+import { isStale, refresh } from "./api/freshness.js";
+import { keepChecking, server } from "./api/requests.js";
+import { changes, isUnderWay } from "./api/writes.js";
+import { drawDetail } from "./detail/dialog.js";
+import "./dropping.js";
+import { drawHeader } from "./header.js";
+import * as browse from "./screens/browse.js";
+import * as duplicates from "./screens/duplicates.js";
+import * as search from "./screens/search.js";
+import * as status from "./screens/status.js";
+import { drawWith, go, SCREENS, settleScroll, state } from "./state.js";
+import { drawTray } from "./tray.js";
+import { resumeUploads, uploadsThatAre } from "./uploads/queue.js";
+import { button, byId } from "./view/dom.js";
 
-const POLL_MILLISECONDS = 2000;
-const SCREENS = { search, browse, duplicates, status: failedFiles };
-const screen = () => (Object.hasOwn(SCREENS, location.hash.slice(1)) ? location.hash.slice(1) : "search");
+/** @type {Record<import("./state.js").Screen, { draw: () => void, pairFor?: import("./detail/dialog.js").PairSource }>} */
+const MODULES = { search, browse, duplicates, status };
+let lastPlace = "";
 
-function showScreen() {
-  for (const name of Object.keys(SCREENS)) {
-    byId(`${name}-view`).hidden = name !== screen();
-    document.querySelector(`nav [href="#${name}"]`).ariaCurrent = name === screen() ? "page" : null;
+/** The choice is written into the URL, so that it holds whatever collections come and go. @param {Api.StatusResponse} status */
+function firstCollection({ collections }) {
+  const names = collections.map(({ name }) => name);
+  return names.includes("default") ? "default" : (names[0] ?? "default");
+}
+
+/** A list that the user is looking at stays put, but one that is empty or newly opened is read again. @param {HTMLElement} view */
+function keepFresh(view) {
+  const place = `${state.screen}/${state.collection}`;
+  const isIdle = state.screen !== "duplicates" && !view.querySelector(".tile, [aria-busy=true]");
+  if (isStale() && (place !== lastPlace || isIdle)) refresh();
+  lastPlace = place;
+  const isWriting = uploadsThatAre("waiting", "sent").length > 0 || [...changes].some(isUnderWay);
+  byId("stale").hidden = !isStale() || isWriting || Boolean(server.outage);
+}
+
+function draw() {
+  if (server.status && !state.collection) return go({ collection: firstCollection(server.status) }, { replace: true });
+  const [view, { draw: drawScreen, pairFor }] = [byId(`${state.screen}-view`), MODULES[state.screen]];
+  document.title = [state.open, view.ariaLabel, state.collection, "shapeseek"].filter(Boolean).join(" · ");
+  document.body.classList.toggle("outage", Boolean(server.outage));
+  if (server.status) {
+    for (const screen of SCREENS) byId(`${screen}-view`).hidden = screen !== state.screen;
+    keepFresh(view);
+    drawScreen();
+    drawDetail(pairFor);
+    if (!view.querySelector("[aria-busy=true]")) settleScroll();
   }
-  SCREENS[screen()]();
+  drawHeader();
+  drawTray();
 }
 
-const poll = () => refreshStatus().catch(() => showFigures(false, [["Server", "No answer"]]));
-
-async function keepPolling() {
-  // A list that the user is looking at stays put, but an empty or failed one fills when it can.
-  if (!document.hidden && (await poll())) {
-    forgetPreviews();
-    const view = byId(`${screen()}-view`);
-    if (screen() === "status" || (screen() !== "duplicates" && !view.querySelector(".tile"))) showScreen();
-  }
-  setTimeout(keepPolling, POLL_MILLISECONDS);
-}
-
-function take(event, files) {
-  document.body.classList.remove("dropping");
-  if (!files.length || document.querySelector("dialog[open]")) return;
-  event.preventDefault();
-  if (screen() !== "browse") searchForFile(files[0]);
-  else if (!byId("add").disabled) addFiles(files);
-}
-
-async function startAfresh() {
-  forgetPreviews();
-  await poll();
-  showScreen();
-}
-
-addEventListener("hashchange", showScreen);
-addEventListener("written", startAfresh);
-addEventListener("more-like", ({ detail }) => searchForStored(detail));
-addEventListener("paste", (event) => take(event, event.clipboardData.files));
-addEventListener("drop", (event) => (event.preventDefault(), take(event, event.dataTransfer.files)));
-addEventListener("dragleave", () => document.body.classList.remove("dropping"));
-addEventListener("dragover", (event) => {
-  event.preventDefault();
-  document.body.classList.toggle("dropping", event.dataTransfer.types.includes("Files"));
+button("refresh").onclick = () => refresh();
+addEventListener("beforeunload", (event) => {
+  const hasUnsent = uploadsThatAre("waiting").length || [...changes].some(({ state }) => state === "sending");
+  if (hasUnsent) event.preventDefault();
 });
-byId("collection").onchange = startAfresh;
-
-await startAfresh();
-setTimeout(keepPolling, POLL_MILLISECONDS);
+drawWith(draw);
+keepChecking();
+resumeUploads();

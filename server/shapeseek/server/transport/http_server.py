@@ -78,7 +78,11 @@ class HttpServer:
         ]
         routes += [Route("/metrics", self._metrics), Route("/health", self._health)]
         routes += [Route("/openapi.json", self._openapi)]
-        routes += [Route(f"/page/{file.name}", partial(self._page_file, file)) for file in PAGE.iterdir()]
+        routes += [
+            Route(f"/page/{file.relative_to(PAGE).as_posix()}", partial(self._page_file, file))
+            for file in PAGE.rglob("*")
+            if file.suffix in _PAGE_TYPES
+        ]
         routes += [Route("/", partial(self._page_file, PAGE / "index.html"))]
         configuration = uvicorn.Config(
             Starlette(routes=routes, exception_handlers={ShapeseekError: _failure, HTTPException: _no_route}),
