@@ -5,7 +5,7 @@ RUN apt-get update && apt-get install --yes --no-install-recommends fontconfig-c
     && rm -r /var/lib/apt/lists/*
 
 COPY . /src
-RUN pip install --no-cache-dir '/src[cluster,svg]' && rm -r /src \
+RUN pip install --no-cache-dir '/src[cad,cluster,svg]' && rm -r /src \
     && useradd --create-home shapeseek && install -d -o shapeseek /data
 
 USER shapeseek

@@ -13,6 +13,7 @@ NAMES = (
     "outlining",
     "edges",
     "plates",
+    "geometry",
     "duplicates",
     "limits",
     "indexing",
@@ -43,8 +44,11 @@ def main() -> None:
         "--peer-python", help="a Python with torch, transformers, Pillow and OpenCV's contrib build"
     )
     parser.add_argument(
-        "--part", choices=("indexing", "placement", "searching", "calls"), help="of `cluster`"
+        "--part",
+        choices=("indexing", "placement", "searching", "calls", "dxf", "sheets", "countries", "loading"),
+        help="of `cluster` or `geometry`",
     )
+    parser.add_argument("--release-python", help="for `geometry`: a Python that has release 0.1.0")
     parser.add_argument("--methods", nargs="+", help="for `accuracy`: only these rankings and peers")
     parser.add_argument("--sets", nargs="+", help="for `accuracy`: only these sets of queries")
     parser.add_argument("--sample", type=int, default=50, help="for `accuracy`: the sample's size in a set")

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from shapeseek.errors import Reason, ShapeseekError
-from shapeseek.images.picture import MAX_UNIFORM_DEVIATION, Box, Picture, reduced, sides
+from shapeseek.images.picture import MAX_UNIFORM_DEVIATION, Box, Detail, Picture, reduced, sides
 from shapeseek.images.segmentation.borders import inside_border
 from shapeseek.images.segmentation.boundaries import Boundary, trace
 from shapeseek.images.segmentation.edge_quality import edge_quality
@@ -29,6 +29,7 @@ from shapeseek.images.segmentation.photos import PHOTO_SIDE, segment_photo
 from shapeseek.images.segmentation.shadows import without_shadow
 from shapeseek.images.segmentation.spots import spots
 from shapeseek.images.segmentation.texture import is_textured
+from shapeseek.images.sheets.parts import parts_on_sheet
 from shapeseek.images.sketches.drawings import with_filled_drawing
 from shapeseek.shapes.arrays import Bytes, Floats
 
@@ -83,6 +84,9 @@ def trace_picture(picture: Picture, region: Box | None = None, fills_drawings: b
         return Tracing(_within(cells, region) if region else cells, 1.0)
     if exact := list(picture.boundaries):
         return Tracing(_within(exact, region, slack=0) if region else exact, 0.0)
+    whole = picture.detail or Detail(picture, (0, 0))
+    if not region and (sheet := parts_on_sheet(whole.picture)):
+        return _moved(Tracing(sheet[0][: picture.max_outlines], sheet[1]), whole.origin)
     if region:
         tracing = _trace_region(picture, region)
     elif picture.detail:

@@ -115,6 +115,12 @@ class Describer:
         """The query's id, if the query is itself among the images that are searched."""
         return self.query.id if self.query_collection == checked_name(self.collection) else None
 
+    def with_shape(self, shape: Shape) -> "Describer":
+        """Return a describer of the same query that takes it to have another shape."""
+        other = Describer(self.query, self.collection, self.catalog, self.max_outlines)
+        other._outlined = shape
+        return other
+
     def shape(self, outlined: bool = True) -> Shape:
         """Load the query. A caller that needs no outlines can save the time that tracing them takes."""
         shape = self._outlined or self._load(outlined)

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from shapeseek.server.search.results import Hit, Instance, SearchResult
 from shapeseek.server.search.sizes import SizeLimit
 from shapeseek.server.search.stored_figures import load_figures
 from shapeseek.server.search.table import VERIFIED
+from shapeseek.server.search.views import Search, search_views
 from shapeseek.shapes.arrays import Points
 from shapeseek.shapes.distances.alignment import COPY_SCORE, Match
 from shapeseek.shapes.lengths import NUMBERS, PIXELS, Unit, conversion
@@ -28,12 +30,10 @@ NEAR_SIZES = (0.01, 0.1, 0.5)
 # A lone ring may tie with every part that has its contour, so this many ties are looked at.
 MAX_TIES = 1_000
 
-Search = Callable[[Describer, Options], SearchResult]
-
 
 def search_geometry(search: Search, describer: Describer, options: Options) -> SearchResult:
     """Search, and read a query both as lengths and as degrees if it states neither and could be either."""
-    query, found = describer.query, _search_by_size(search, describer, options)
+    query, found = describer.query, search_views(partial(_search_by_size, search), describer, options)
     if query.geometry and query.may_be_either and not _is_copy(found) and query.geometry.may_be_geographic:
         other = replace(query.geometry, is_geographic=not query.geometry.is_geographic)
         second = _search_by_size(search, replace(describer, query=replace(query, geometry=other)), options)

@@ -1,0 +1,1 @@
+"""Find the parts on a picture of a drawing sheet."""
