@@ -44,6 +44,7 @@ def test_files_of_one_name_are_all_kept_unless_the_user_says_otherwise(page, cli
     expect(page.locator("#uploads")).to_contain_text(
         re.compile("Added 1 of 3.*These 2 names are taken", re.S)
     )
+    expect(button(page, "Replace all")).to_have_count(0)
     page.reload()
     button(page, "Keep all").click()
     expect(page.locator("#uploads")).to_contain_text(
@@ -63,7 +64,7 @@ def test_each_clash_is_listed_and_replacing_keeps_the_metadata(page, client, sho
     button(page.locator(".clash").first, "Replace").dblclick()
     expect(page.locator("#uploads-title")).to_contain_text("Added 1 of 2")
     button(page, "Skip").click()
-    expect(page.locator("#uploads-counts")).to_have_text("1 skipped")
+    expect(page.locator("#uploads-counts")).to_have_text("1 in place of a stored image, 1 skipped")
     assert (client.original("a.png"), client.original("b.png")) == (STAR, BANNER)
     assert repr(client.get("a.png").metadata) == repr(client.get("b.png").metadata)
     expect(tile(page, "a.png").locator("image")).not_to_have_attribute("href", before)
@@ -89,7 +90,11 @@ def test_a_folder_is_dropped_or_chosen_and_status_lists_what_failed(page, client
     expect(page.locator("#images .thumb")).to_have_class(["thumb on-light", "thumb on-dark", "thumb on-dark"])
     page.set_input_files("#add-folder", inner)
     expect(page.locator("#uploads")).to_contain_text("Added 1 of 2")
-    expect(tile(page, "old/1.png")).to_be_visible()
+    write_blobs(inner, [2]).joinpath("2.png").replace(inner / "bad.png")
+    (inner / "1.png").unlink()
+    drop(page, inner)
+    expect(page.locator("#uploads-title")).to_contain_text("Added 1 of 1")
+    assert ids(client)[-2:] == ["old/1.png", "old/bad.png"]
 
 
 def test_a_new_collection_outlives_a_reload_and_takes_the_next_upload(page, service, client, blobs):

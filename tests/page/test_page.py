@@ -284,10 +284,10 @@ def test_more_results_keep_the_focus_and_the_place(page, client, show):
     expect(tiles(page)).to_have_count(60)
     expect(tiles(page).nth(48)).to_be_focused()
     assert len(set(tiles(page).all_inner_texts())) == 60
-    link(page, "Status").evaluate("one => one.click()")
-    expect(page.locator("#figures")).to_be_visible()
-    for step in (page.go_back, page.reload):
-        step()
+    for back in (page.go_back, lambda: link(page, "Search").click(), lambda: (page.go_back(), page.reload())):
+        link(page, "Status").dispatch_event("click")  # A real click would scroll to it first.
+        expect(page.locator("#figures")).to_be_visible()
+        back()
         expect(tiles(page).nth(48)).to_be_in_viewport()
         expect(tiles(page).first).not_to_be_in_viewport()
 

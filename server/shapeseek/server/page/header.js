@@ -1,7 +1,7 @@
 // The header: the screens' links, the collection, and signing in and out.
 import { hasKey, needsKey, server, useKey } from "./api/requests.js";
 import { createCollection } from "./api/writes.js";
-import { go, inCollection, lastPlaceIn, linkTo, SCREENS, state } from "./state.js";
+import { go, inCollection, lastPlaceIn, linkTo, redraw, SCREENS, startingPlace, state } from "./state.js";
 import { forgetAll } from "./storage.js";
 import { uploadsThatAre } from "./uploads/queue.js";
 import { confirmed } from "./view/confirm.js";
@@ -28,6 +28,7 @@ function drawSignIn() {
 }
 
 export function drawHeader() {
+  element("home", HTMLAnchorElement).href = linkTo(startingPlace());
   for (const screen of SCREENS) {
     const link = element(`${screen}-link`, HTMLAnchorElement);
     link.href = linkTo(lastPlaceIn(screen));
@@ -51,8 +52,10 @@ element("sign-in-form", HTMLFormElement).onsubmit = (event) => {
 };
 button("go-on").onclick = () => {
   isKeyNew = false;
-  drawSignIn();
+  redraw();
 };
+// Some browsers let Escape close it.
+signIn.onclose = redraw;
 button("sign-out").onclick = async () => {
   const names = uploadsThatAre("waiting", "clash").map(({ path }) => path);
   const asked = { question: "Sign out, and give up these uploads?", names, action: "Sign out" };

@@ -117,6 +117,9 @@ export function inCollection(place, collection) {
   return { ...place, collection, from: home === collection ? "" : home, page: 1, open: "", against: "", keep: [] };
 }
 
+/** An empty search of the same collection. */
+export const startingPlace = () => inCollection(parse(""), state.collection);
+
 /** Where the user last was on a screen. @param {Screen} screen */
 export const lastPlaceIn = (screen) =>
   inCollection(parse(sessionStorage.getItem(`place/${screen}`) ?? screen), state.collection);
@@ -131,11 +134,18 @@ function readUrl() {
 /** The browser would restore the scrolling before the screen has loaded, so the page does it. @type {number | null} */
 let scrollDue = null;
 const scrollKey = () => `scroll/${history.state?.step}`;
-const saveScroll = () => scrollDue === null && sessionStorage.setItem(scrollKey(), String(scrollY));
 
+function saveScroll() {
+  if (scrollDue !== null) return;
+  for (const key of [scrollKey(), `scroll/${state.screen}`]) sessionStorage.setItem(key, String(scrollY));
+}
+
+/** A step of the history has its own scrolling, and a screen's link leads to that screen's last. */
 function arrive() {
+  const { screen } = parse(location.hash);
+  const isReturn = !history.state && location.hash === sessionStorage.getItem(`place/${screen}`);
   readUrl();
-  scrollDue = Number(sessionStorage.getItem(scrollKey()));
+  scrollDue = Number(sessionStorage.getItem(isReturn ? `scroll/${screen}` : scrollKey()));
 }
 
 /** Call this when the screen has its content. */

@@ -33,9 +33,9 @@ async function transact(shelf, work) {
 export const read = (shelf, key) => transact(shelf, (store) => store.get(key));
 /** @param {Shelf} shelf */
 export const readAll = (shelf) => transact(shelf, (store) => store.getAll()).then((values) => values ?? []);
-/** @param {Shelf} shelf @param {[string, unknown][]} entries */
+/** @param {Shelf} shelf @param {Map<string, unknown>} entries */
 export const save = (shelf, entries) =>
-  transact(shelf, (store) => entries.forEach(([key, value]) => store.put(value, key)));
+  transact(shelf, (store) => entries.forEach((value, key) => store.put(value, key)));
 /** @param {Shelf} shelf @param {string[]} keys */
 export const remove = (shelf, keys) => transact(shelf, (store) => keys.forEach((key) => store.delete(key)));
 export const forgetAll = () => Promise.all(SHELVES.map((shelf) => transact(shelf, (store) => store.clear())));

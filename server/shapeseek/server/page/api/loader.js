@@ -1,5 +1,6 @@
 // Hold the answer to one question, so that a screen can be drawn at any moment from what is known.
 import { redraw } from "../state.js";
+import { edition } from "./freshness.js";
 import { asFailure } from "./requests.js";
 
 const RETRY_MS = 5000;
@@ -13,6 +14,7 @@ export class Loader {
   isLoading = false;
   #question = "";
   #failedAt = 0;
+  #edition = 0;
   #control = new AbortController();
 
   /**
@@ -22,7 +24,8 @@ export class Loader {
   ask(question, load) {
     const text = JSON.stringify(question);
     const isRetryDue = this.error?.isTransient && Date.now() > this.#failedAt + RETRY_MS;
-    if (text !== this.#question || isRetryDue) {
+    if (text !== this.#question || isRetryDue || (this.error && this.#edition !== edition.any)) {
+      this.#edition = edition.any;
       this.#control.abort();
       this.#control = new AbortController();
       this.#question = text;

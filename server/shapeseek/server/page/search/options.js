@@ -7,7 +7,7 @@ import { isDrawing } from "./query.js";
 // These read pixels, which a drawing and a polygon lack.
 const PICTURE_MODES = ["edges", "scene"];
 // These need outlines, which a photograph may lack.
-const OUTLINE_MODES = ["object", "figure", "part"];
+const OUTLINE_MODES = ["object", "figure", "part", "sketch"];
 
 /** @typedef {import("./query.js").Query} Query */
 

@@ -97,7 +97,7 @@ export async function searchByFile(file) {
   chosen.set(key, file);
   searchBy({ name: file.name, file: key });
   if (file.size > MAX_IMAGE_BYTES) return;
-  await storage.save("queries", [[key, { key, file, time: Date.now() }]]);
+  await storage.save("queries", new Map([[key, { key, file, time: Date.now() }]]));
   /** @type {{ key: string, time: number }[]} */
   const kept = await storage.readAll("queries");
   const oldest = kept.sort((one, other) => other.time - one.time).slice(FILES_KEPT);

@@ -5,7 +5,7 @@ import { failureItem } from "../view/notices.js";
 import { decoded, thumbnail } from "../view/pictures.js";
 import { previewOf } from "../view/previews.js";
 import { breakable } from "../view/tiles.js";
-import { cancelWaiting, clearUploads, fileOf, idOf, resolveClashes, uploads, uploadsThatAre } from "./queue.js";
+import { cancelWaiting, fileOf, forget, idOf, resolveClashes, uploads, uploadsThatAre } from "./queue.js";
 
 const ROWS_SHOWN = 100;
 const MAX_PREVIEW_BYTES = 2 << 20;
@@ -30,7 +30,7 @@ function choices(clashes, key, labels) {
   const buttons = /** @type {const} */ (["both", "replace", "skip"]).map((choice, at) => {
     // The next row moves under the pointer, so a double click would answer for it too.
     const click = (/** @type {MouseEvent} */ { detail }) => detail <= 1 && resolveClashes(clashes, choice);
-    return html("button", { class: "small", "data-key": `${key}/${choice}`, click }, labels[at]);
+    return labels[at] && html("button", { class: "small", "data-key": `${key}/${choice}`, click }, labels[at]);
   });
   return html("div", { class: "bar" }, buttons);
 }
@@ -58,7 +58,9 @@ function rows(some, item) {
 function clashList(clashes) {
   if (!clashes.length) return [];
   const taken = clashes.length === 1 ? "This name is taken." : `These ${count(clashes.length)} names are taken.`;
-  const forAll = ["Keep all", "Replace all", "Skip all"];
+  // New files of one name would only replace each other.
+  const areDistinct = new Set(clashes.map(({ path }) => path)).size === clashes.length;
+  const forAll = ["Keep all", areDistinct ? "Replace all" : "", "Skip all"];
   return [
     html("p", {}, `${taken} Replacing keeps the stored metadata.`),
     clashes.length > 1 && choices(clashes, "all", forAll),
@@ -68,17 +70,14 @@ function clashList(clashes) {
 
 function summary() {
   const places = [...new Set(uploads.map(({ collection }) => collection))].join(" and ");
-  /** @type {[Upload["state"], string][]} */
-  const others = [
-    ["waiting", "to send"],
-    ["sent", "with the server, waiting to be indexed"],
-    ["failed", "failed"],
-    ["skipped", "skipped"],
-  ];
-  const counts = others.flatMap(([state, words]) => {
-    const { length } = uploadsThatAre(state);
-    return length ? [`${count(length)} ${words}`] : [];
-  });
+  const others = {
+    "to send": uploadsThatAre("waiting"),
+    "with the server, waiting to be indexed": uploadsThatAre("sent"),
+    "in place of a stored image": uploadsThatAre("added").filter(({ replaces }) => replaces),
+    failed: uploadsThatAre("failed"),
+    skipped: uploadsThatAre("skipped"),
+  };
+  const counts = Object.entries(others).flatMap(([words, { length }]) => (length ? [`${count(length)} ${words}`] : []));
   const [added, all] = [uploadsThatAre("added").length, plural(uploads.length, "file")];
   const isStarting = !added && uploadsThatAre("waiting", "sent").length;
   return [`${isStarting ? "Adding" : `Added ${count(added)} of`} ${all} to ${places}`, counts.join(", ")];
@@ -102,4 +101,4 @@ export function drawUploads() {
 }
 
 button("uploads-cancel").onclick = cancelWaiting;
-button("uploads-close").onclick = clearUploads;
+button("uploads-close").onclick = () => forget(uploads);

@@ -49,10 +49,7 @@ export async function fileOf({ key }) {
 function record(changed) {
   const ended = changed.filter(({ state }) => ["added", "skipped", "failed"].includes(state)).map(({ key }) => key);
   for (const key of ended) files.delete(key);
-  storage.save(
-    "uploads",
-    changed.map((one) => [one.key, one]),
-  );
+  storage.save("uploads", new Map(changed.map((one) => [one.key, one])));
   storage.remove("files", ended);
   redraw();
 }
@@ -72,7 +69,9 @@ function enqueue(some) {
 
 /** @param {string} collection @param {import("./files.js").NamedFile[]} named */
 export function addFiles(collection, named) {
-  if (!uploadsThatAre("waiting", "sent", "clash", "failed").length) clearUploads();
+  const paths = new Set(named.map(({ path }) => path));
+  forget(uploadsThatAre("failed").filter((one) => one.collection === collection && paths.has(one.path)));
+  if (!uploadsThatAre("waiting", "sent", "clash", "failed").length) forget(uploads);
   const first = Math.max(Date.now(), (uploads.at(-1)?.order ?? 0) + 1);
   const fresh = named.map(({ path, file }, at) => {
     const about = { key: newId(), order: first + at, tab, collection, path, size: file?.size ?? 0 };
@@ -81,10 +80,8 @@ export function addFiles(collection, named) {
   });
   uploads = uploads.concat(fresh);
   enqueue(fresh);
-  storage.save(
-    "files",
-    fresh.filter(({ size }) => size <= MAX_IMAGE_BYTES).map(({ key }) => [key, files.get(key)]),
-  );
+  const sendable = fresh.filter(({ size }) => size <= MAX_IMAGE_BYTES);
+  storage.save("files", new Map(sendable.map(({ key }) => [key, files.get(key)])));
 }
 
 /** @param {Upload[]} clashes @param {"both" | "replace" | "skip"} choice */
@@ -103,12 +100,11 @@ export function cancelWaiting() {
   );
 }
 
-export function clearUploads() {
-  const keys = uploads.map(({ key }) => key);
-  storage.remove("uploads", keys);
-  storage.remove("files", keys);
-  files.clear();
-  uploads = [];
+/** Take uploads that have ended off the list. @param {Upload[]} ended */
+export function forget(ended) {
+  const keys = new Set(ended.map(({ key }) => key));
+  storage.remove("uploads", [...keys]);
+  uploads = uploads.filter(({ key }) => !keys.has(key));
   redraw();
 }
 
@@ -185,12 +181,7 @@ async function takeOver(owner) {
   /** @type {Upload[]} */
   const left = (await storage.readAll("uploads")).filter((/** @type {Upload} */ one) => one.tab === owner);
   // A list of nothing but successes has been seen, or needs no seeing.
-  if (left.every(({ state }) => state === "added" || state === "skipped")) {
-    return storage.remove(
-      "uploads",
-      left.map(({ key }) => key),
-    );
-  }
+  if (left.every(({ state }) => state === "added" || state === "skipped")) return forget(left);
   for (const upload of left) upload.tab = tab;
   uploads = uploads.concat(left).sort((one, other) => one.order - other.order);
   record(left);
