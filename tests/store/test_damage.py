@@ -26,7 +26,7 @@ from shapeseek.store.index.snapshot import Snapshots
 from shapeseek.store.tables import schema
 from shapeseek.store.tables.checksums import checksum_of
 from shapeseek.store.tables.writes import Action, Write, enqueue, outcomes
-from tests.drawing import FLAG, blob, png
+from tests.drawing import FLAG, blob, encoded, png, scene
 from tests.processes import eventually, run, run_json, running
 from tests.stocking import described, metadata_by_id, overwrite, put, remove
 
@@ -105,6 +105,7 @@ def test_check_and_backup_find_a_flipped_bit_in_every_column(catalog, indexer, f
     indexer.sync(Folder(str(folder)))
     uploads = [
         Write("default", Action.UPSERT, "picture", "{}", picture=png(FLAG)),
+        Write("default", Action.UPSERT, "photograph", picture=encoded(scene(1, (90, 60)))),
         Write("default", Action.UPSERT, "polygon", polygon=FLAG.astype(float).tobytes()),
         Write("default", Action.MERGE_METADATA, "missing", "{}"),
     ]

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from shapeseek.client.filters import FilterLike
 
-Mode = Literal["auto", "object", "figure", "part", "sketch", "edges"]
+Mode = Literal["auto", "object", "figure", "part", "scene", "sketch", "edges"]
 Ranking = Literal["verified", "median", "euclidean", "elastic", "context"]
 ReadAs = Literal["auto", "labels", "picture"]
 

@@ -121,6 +121,8 @@ class Hit(Match, _Named):
     """The 3 x 3 map from the query's pixels to the stored image's, row by row."""
     instances: list[Instance] = field(default_factory=list)
     """Every place where that shape was found, the best first."""
+    query_page: int = 0
+    """The page of the query that those places are on."""
     unit: str | None = None
     """The image's unit of length, if it has one."""
     real_area: float | None = None
@@ -140,6 +142,7 @@ class Candidates(_FromMessage):
     stored: int
     coarse_scan: int
     grid: int = 0
+    features: int = 0
 
 
 @dataclass(frozen=True)

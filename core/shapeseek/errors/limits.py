@@ -23,6 +23,7 @@ MAX_POLYGON_POINTS = 1_000_000
 MAX_GEOJSON_BYTES = 16 << 20  # As one image. A file of features has no limit.
 MAX_STROKES = 10_000
 MAX_PAGES = 1_000
+MAX_SCENE_PAGES = 32  # Later pages are not searched for the shapes inside them.
 MAX_OUTLINES = 65_000  # An outline's number is 16 bits.
 MAX_HITS = 10_000
 MIN_EFFORT, MAX_EFFORT = 0.01, 100

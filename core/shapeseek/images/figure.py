@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.cancellation import checkpoint
-from shapeseek.errors.limits import MAX_OUTLINES, MAX_POLYGON_POINTS, refuse_above
+from shapeseek.errors.limits import MAX_OUTLINES, MAX_POLYGON_POINTS, MAX_SCENE_PAGES, refuse_above
 from shapeseek.images import preview
 from shapeseek.images.formats.decoding import decode
 from shapeseek.images.geometry.rings import Geometry
 from shapeseek.images.picture import Box, Picture, in_colour
+from shapeseek.images.scene import Scene
 from shapeseek.images.segmentation.boundaries import Boundary
 from shapeseek.images.segmentation.outlining import Tracing, is_frame, trace_picture
 from shapeseek.images.segmentation.texture import is_textured
@@ -48,6 +49,8 @@ class Figure:
     """
     unit: str | None = None
     """The real length of one step of the coordinates, if the image states one."""
+    scenes: dict[int, Scene] = field(default_factory=dict)
+    """The first pages that are not blank, by page number. A label mask has none."""
 
     @cached_property
     def is_graphic(self) -> bool:
@@ -94,11 +97,14 @@ class Figure:
         return eoac(np.asarray(grey, np.uint8))
 
     def describe(self) -> Description:
-        """Compute every outline's descriptors, every page's EOAC and the preview."""
+        """Compute every outline's descriptors, every page's EOAC, the preview and the scenes."""
         outlines = tuple(self.outline(number) for number in range(len(self.boundaries)))
         eoacs = {page: picture_eoac(small.opaque()) for page, small in self.previews.items()}
         shown = preview.encode(self._first_page) if self._first_page else None
-        return Description(self.width, self.height, outlines, eoacs, shown, self.resolution, self.unit)
+        scenes = {page: scene.stored() for page, scene in self.scenes.items() if not scene.is_plain}
+        return Description(
+            self.width, self.height, outlines, eoacs, shown, self.resolution, self.unit, scenes
+        )
 
 
 def figure_of_image(
@@ -126,6 +132,10 @@ def figure_of_image(
         figure = replace(figure, resolution=max(figure.resolution, tracing.resolution))
         figure.previews[page] = preview.shrink(picture, box)
         refuse_above(len(figure.boundaries), MAX_OUTLINES, "outlines in an image")
+        if outlined and picture.labels is None and len(figure.scenes) < MAX_SCENE_PAGES:
+            curves = [boundary.points for boundary in tracing.boundaries]
+            is_photograph = not curves or (not picture.is_exact and is_textured(figure.previews[page]))
+            figure.scenes[page] = Scene.of(picture, box, curves, is_photograph)
         if region or not outlined:
             break
     if figure is None or not figure.previews:
@@ -206,4 +216,5 @@ def warm_up() -> Description:
     cv2.setNumThreads(0)  # Whole images run side by side instead, and a fork would lose OpenCV's threads.
     figure_of_polygon([0, 0, 1, 0, 1, 1, 0, 1])
     ring = cv2.circle(np.zeros((64, 64), np.uint8), (32, 32), 30, (255,))
-    return figure_of_image(cv2.imencode(".png", ring)[1].tobytes()).describe()
+    figure = figure_of_image(cv2.imencode(".png", ring)[1].tobytes())
+    return replace(figure.describe(), scenes={0: figure.scenes[0].stored()})

@@ -13,3 +13,6 @@ Flags = NDArray[np.bool_]
 
 Points = NDArray[np.float64]
 """A closed curve is (n, 2), with x to the right and y down. The last point joins the first."""
+
+Complexes = NDArray[np.complex64]
+"""Points or maps in the plane, as x + iy."""

@@ -31,3 +31,10 @@ EOAC_SCALE = 510
 
 SUBSAMPLE_STRIDE = 4
 """The subsampled test reads a signature's samples this far apart."""
+
+RINGS, HARMONICS = 6, 8
+FEATURE_SIZE = RINGS * HARMONICS
+"""A local feature has this many circular harmonics, in each of this many rings."""
+
+SCREEN_SAMPLES = 64
+"""A segment keeps this many edge points of each figure, by which a pose is screened."""

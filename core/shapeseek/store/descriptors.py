@@ -24,6 +24,7 @@ from shapeseek.shapes.descriptors.description import CURVE_POINTS
 from shapeseek.shapes.units import OUTLINE_EOAC_SIZE, PICTURE_EOAC_SIZE, SAMPLES
 
 if TYPE_CHECKING:
+    from shapeseek.shapes.containment.templates import Templates
     from shapeseek.shapes.descriptors.edge_points import Contours
     from shapeseek.shapes.descriptors.figures import Figures
     from shapeseek.shapes.descriptors.orientation_grid import Grids
@@ -127,6 +128,17 @@ class Chunk:
         if name not in self._arrays:
             self._arrays[name] = DECLARED[name].compute(self)
         return self._arrays[name]
+
+    @cached_property
+    def templates(self) -> "Templates":
+        """The figures, as shapes to look for in pictures."""
+        from shapeseek.shapes.containment.templates import templates_of
+
+        rows, placements = (
+            self.figures.rows,
+            np.column_stack([self["placements"][:, :2], self.values("perimeter")]),
+        )
+        return templates_of(self["curves"][rows], placements[rows], np.ones(len(rows)), self.figures.starts)
 
     @cached_property
     def figures(self) -> "Figures":
@@ -237,6 +249,8 @@ class DescriptorArrays:
     grid_embeddings: SignedBytes = _derived(Per.FIGURE, lambda chunk: chunk.grids.embeddings)
     grid_guides: SignedBytes = _derived(Per.FIGURE, lambda chunk: chunk.grids.guides)
     grid_frames: Floats = _derived(Per.FIGURE, lambda chunk: chunk.grids.frames)
+    template_frames: Floats = _derived(Per.FIGURE, lambda chunk: chunk.templates.frames)
+    template_samples: SignedBytes = _derived(Per.FIGURE, lambda chunk: chunk.templates.coarse_samples())
     figure_shares: Vectors = _derived(Per.FIGURE_OUTLINE, lambda chunk: chunk.figures.shares)
     fourier_descriptors: Bytes = _derived(Per.FIGURE_OUTLINE, _fourier_descriptors)
 

@@ -72,6 +72,8 @@ class _ModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Mode.ValueType],
     """The query's lines against every figure's, by their directions in a grid of places. It finds icons from a drawing,
     and across line and filled styles. It is the default for strokes.
     """
+    MODE_SCENE: _Mode.ValueType  # 5
+    """Containment alone: the stored shapes that lie inside the query, and the stored pictures that hold the query."""
 
 class Mode(_Mode, metaclass=_ModeEnumTypeWrapper):
     """What is matched against what."""
@@ -94,6 +96,8 @@ MODE_SKETCH: Mode.ValueType  # 6
 """The query's lines against every figure's, by their directions in a grid of places. It finds icons from a drawing,
 and across line and filled styles. It is the default for strokes.
 """
+MODE_SCENE: Mode.ValueType  # 5
+"""Containment alone: the stored shapes that lie inside the query, and the stored pictures that hold the query."""
 Global___Mode: _TypeAlias = Mode  # noqa: Y015
 
 class _Ranking:
@@ -663,6 +667,7 @@ class Hit(_message.Message):
     BOX_FIELD_NUMBER: _builtins.int
     HOMOGRAPHY_FIELD_NUMBER: _builtins.int
     INSTANCES_FIELD_NUMBER: _builtins.int
+    QUERY_PAGE_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
     REAL_AREA_FIELD_NUMBER: _builtins.int
     SIZE_RATIO_FIELD_NUMBER: _builtins.int
@@ -691,6 +696,8 @@ class Hit(_message.Message):
     """For a verified hit, the share of the query's edges that the image has too, from 0 to 1."""
     covered: _builtins.float
     """For a verified hit, the share of the image's edges that the query has too, from 0 to 1."""
+    query_page: _builtins.int
+    """The page of the query that those places are on, from 0."""
     unit: _builtins.str
     """The image's unit of length, such as "mm". Empty if it has none."""
     real_area: _builtins.float
@@ -753,6 +760,7 @@ class Hit(_message.Message):
         box: Global___Region | None = ...,
         homography: _abc.Iterable[_builtins.float] | None = ...,
         instances: _abc.Iterable[Global___Instance] | None = ...,
+        query_page: _builtins.int = ...,
         unit: _builtins.str = ...,
         real_area: _builtins.float | None = ...,
         size_ratio: _builtins.float | None = ...,
@@ -760,7 +768,7 @@ class Hit(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_covered", b"_covered", "_label", b"_label", "_part", b"_part", "_query_covered", b"_query_covered", "_real_area", b"_real_area", "_size_ratio", b"_size_ratio", "box", b"box", "covered", b"covered", "difference_box", b"difference_box", "label", b"label", "match", b"match", "part", b"part", "query_box", b"query_box", "query_covered", b"query_covered", "real_area", b"real_area", "size_ratio", b"size_ratio", "stretch", b"stretch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_covered", b"_covered", "_label", b"_label", "_part", b"_part", "_query_covered", b"_query_covered", "_real_area", b"_real_area", "_size_ratio", b"_size_ratio", "area", b"area", "box", b"box", "centre_x", b"centre_x", "centre_y", b"centre_y", "covered", b"covered", "difference_box", b"difference_box", "hole", b"hole", "homography", b"homography", "id", b"id", "instances", b"instances", "label", b"label", "match", b"match", "metadata", b"metadata", "outline", b"outline", "page", b"page", "part", b"part", "query_box", b"query_box", "query_covered", b"query_covered", "query_outline", b"query_outline", "real_area", b"real_area", "size_ratio", b"size_ratio", "stretch", b"stretch", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_covered", b"_covered", "_label", b"_label", "_part", b"_part", "_query_covered", b"_query_covered", "_real_area", b"_real_area", "_size_ratio", b"_size_ratio", "area", b"area", "box", b"box", "centre_x", b"centre_x", "centre_y", b"centre_y", "covered", b"covered", "difference_box", b"difference_box", "hole", b"hole", "homography", b"homography", "id", b"id", "instances", b"instances", "label", b"label", "match", b"match", "metadata", b"metadata", "outline", b"outline", "page", b"page", "part", b"part", "query_box", b"query_box", "query_covered", b"query_covered", "query_outline", b"query_outline", "query_page", b"query_page", "real_area", b"real_area", "size_ratio", b"size_ratio", "stretch", b"stretch", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__covered: _TypeAlias = _typing.Literal["covered"]  # noqa: Y015
     _WhichOneofArgType__covered: _TypeAlias = _typing.Literal["_covered", b"_covered"]  # noqa: Y015
@@ -939,6 +947,7 @@ class Candidates(_message.Message):
     STORED_FIELD_NUMBER: _builtins.int
     COARSE_SCAN_FIELD_NUMBER: _builtins.int
     GRID_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
     wavelet: _builtins.int
     """Proposed by the wavelet channel."""
     eoac: _builtins.int
@@ -951,6 +960,8 @@ class Candidates(_message.Message):
     """In `figure` and `part` modes: kept by a coarse scan, which gives every figure or outline an approximate score."""
     grid: _builtins.int
     """Proposed by the channel of orientation grids."""
+    features: _builtins.int
+    """In a search for one shape inside another picture: the matches of local features."""
     def __init__(
         self,
         *,
@@ -960,10 +971,11 @@ class Candidates(_message.Message):
         stored: _builtins.int = ...,
         coarse_scan: _builtins.int = ...,
         grid: _builtins.int = ...,
+        features: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coarse_scan", b"coarse_scan", "eoac", b"eoac", "grid", b"grid", "scanned", b"scanned", "stored", b"stored", "wavelet", b"wavelet"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coarse_scan", b"coarse_scan", "eoac", b"eoac", "features", b"features", "grid", b"grid", "scanned", b"scanned", "stored", b"stored", "wavelet", b"wavelet"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

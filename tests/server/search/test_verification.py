@@ -90,7 +90,7 @@ def plates(service):
 
 
 def copies(result):
-    return [hit.id for hit in result.hits if hit.score >= COPY]
+    return [hit.id for hit in result.hits if hit.score >= COPY and not hit.box]
 
 
 @pytest.mark.parametrize("name", ICONS)
@@ -330,9 +330,9 @@ def test_an_image_that_is_deleted_during_a_search_is_left_out(local_catalog, sea
 
 def test_a_search_can_be_cancelled_at_each_checkpoint(search_and_snapshot):
     search, snapshot = search_and_snapshot
-    passed = []
+    passed, expected = [], search(snapshot).hits  # The query is described only once.
     with cancellable(lambda: passed.append(None)):
-        expected = search(snapshot).hits
+        search(snapshot)
     assert len(passed) > 3
     for allowed in range(len(passed)):
         with cancellable(passed[:allowed].pop), pytest.raises(IndexError, match="empty list"):

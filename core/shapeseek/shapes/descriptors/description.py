@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shapeseek.shapes.arrays import Bytes, Points, Vectors
+from shapeseek.shapes.units import FEATURE_SIZE
 
 EXTRACTOR_VERSION = 3
 """Raise it with any change that describes the same image differently; a rescan then redoes old files."""
@@ -18,6 +19,13 @@ POLYGON_TYPE = "<f8"
 CURVE_POINTS = 256
 # No point is farther from the centre than half the perimeter, so this many to a perimeter fit 16 bits.
 CURVE_UNITS = 65_000
+
+FEATURE_TYPE = np.dtype(
+    [("frames", "<c8", 3), ("magnitudes", "u1", FEATURE_SIZE), ("phases", "u1", FEATURE_SIZE)]
+)
+"""How each of a scene's local features is kept as bytes."""
+SCENE_ROWS = 32
+"""A scene takes about as much room in a segment as this many outlines, and counts as that many rows."""
 
 
 class ReadAs(StrEnum):
@@ -60,6 +68,23 @@ class Outline:
 
 
 @dataclass(frozen=True)
+class StoredScene:
+    """Holds what is needed to find a shape inside one page."""
+
+    picture: bytes
+    """It is a JPEG."""
+    features: bytes
+    """They are records of FEATURE_TYPE, in that picture's pixels."""
+    box: tuple[float, float, float, float]
+    """It is the part of the page that the picture shows."""
+    edge_length: float
+    """It is the length of all the picture's regions, in its pixels."""
+    content_area: float
+    """It is the area of the box round the page's outlines."""
+    is_photograph: bool
+
+
+@dataclass(frozen=True)
 class Description:
     """Holds all that is extracted from one image."""
 
@@ -75,3 +100,5 @@ class Description:
     None for an image that was described before resolutions were measured."""
     unit: str | None = None
     """The real length of one step of the coordinates, such as "0.25 mm", if the image states one."""
+    scenes: Mapping[int, StoredScene] = field(default_factory=dict)
+    """Each page has one if it is a photograph or has too many outlines to be one graphic."""

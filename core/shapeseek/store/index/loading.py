@@ -14,10 +14,11 @@ from shapeseek.shapes.arrays import Bytes, SignedBytes, Vectors
 from shapeseek.shapes.lengths import NAMES
 from shapeseek.store.descriptors import IN_SEGMENTS, STORED, Chunk, Per
 from shapeseek.store.filters.terms import TermIndex
+from shapeseek.store.index.feature_files import feature_arrays, scene_arrays
 from shapeseek.store.index.segment_data import SegmentData
 from shapeseek.store.tables.collections import Collection
-from shapeseek.store.tables.images import AnyRow, rows_among, unit_in, verified
-from shapeseek.store.tables.schema import images, outlines, pages
+from shapeseek.store.tables.images import PLAIN_ROWS, UPLOADS_AT_ONCE, AnyRow, rows_among, unit_in, verified
+from shapeseek.store.tables.schema import images, outlines, pages, scenes
 
 # Outlines are read in chunks, since their curves are five times the size of what is kept of them.
 OUTLINES_AT_ONCE = 2_048
@@ -40,6 +41,7 @@ def _rows_in_range(table: Table) -> Select[Any]:
 
 _OUTLINES = _rows_in_range(outlines).execution_options(yield_per=OUTLINES_AT_ONCE)
 _PAGES = _rows_in_range(pages)
+_SCENES = _rows_in_range(scenes).execution_options(yield_per=UPLOADS_AT_ONCE)
 
 
 def _chunks(rows: Iterable[AnyRow], numbers: dict[int, int]) -> Iterator[Chunk]:
@@ -58,12 +60,17 @@ def _outline_arrays(chunks: Iterable[Chunk]) -> dict[str, NDArray[Any]]:
     kinds = {name: one.per for name, one in IN_SEGMENTS.items() if one.per is not Per.PAGE}
     kinds["eoacs"] = Per.OUTLINE
     pieces, first_row = defaultdict(list), 0
+    features, featured, first_figure = [], [], 0
     for chunk in chunks:
         for name in kinds:
             pieces[name].append(chunk[name])
         pieces["figure_rows"].append(chunk.figures.rows + first_row)
         pieces["figure_sizes"].append(np.diff(chunk.figures.starts))
         first_row += len(chunk.images)
+        of_chunk, figures = chunk.templates.features()
+        features.append(of_chunk)
+        featured.append(figures + first_figure)
+        first_figure += len(chunk.figures.starts) - 1
     kinds |= {"figure_rows": Per.FIGURE_OUTLINE, "figure_sizes": Per.FIGURE}
     axes = {name: -1 if per is Per.FIGURE_OUTLINE else 0 for name, per in kinds.items()}
     arrays = {name: np.concatenate(pieces.pop(name), axis) for name, axis in axes.items()}
@@ -72,6 +79,8 @@ def _outline_arrays(chunks: Iterable[Chunk]) -> dict[str, NDArray[Any]]:
         Per.FIGURE: arrays["figure_images"],
         Per.FIGURE_OUTLINE: arrays["images"][arrays["figure_rows"]],
     }
+    places = np.argsort(np.argsort(owners[Per.FIGURE], kind="stable")).astype(np.int32)
+    arrays |= feature_arrays("figure", features, places[np.concatenate(featured)])
     for per, owner in owners.items():
         order = np.argsort(owner, kind="stable")
         arrays |= {name: arrays[name].take(order, axes[name]) for name in kinds if kinds[name] is per}
@@ -99,6 +108,7 @@ def load_segment_data(
     arrays |= {name: all_pages[name] for name, one in IN_SEGMENTS.items() if one.per is Per.PAGE}
     owners = "images", "page_images", "figure_images"
     counts = [np.bincount(arrays[name], minlength=len(numbers)) for name in owners]
+    arrays |= scene_arrays(map(verified, connection.execute(_SCENES, bounds)), numbers)
     data = SegmentData(
         keys=np.array(list(numbers), np.int64),
         text_starts=np.cumsum([0, *map(len, texts)], dtype=np.int64),
@@ -122,7 +132,7 @@ def sample_rows(
     """
     stride = collection.row_count // (POOL_SAMPLES * count) + 1
     pool = (images.c.collection == collection.key) & (images.c.key % stride == 0)
-    sizes = select(*images.c["key", "row_count"]).where(pool).order_by(images.c.key)
+    sizes = select(images.c.key, PLAIN_ROWS).where(pool).order_by(images.c.key)
     found = np.array([tuple(row) for row in connection.execute(sizes)], np.int64).reshape(-1, 2)
     shuffled = np.random.default_rng(0).permutation(found)
     keys = np.sort(shuffled[: np.searchsorted(shuffled[:, 1].cumsum(), count) + 1, 0]).tolist()

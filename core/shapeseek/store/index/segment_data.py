@@ -15,6 +15,7 @@ from shapeseek.shapes.units import SUBSAMPLE_STRIDE
 from shapeseek.store.descriptors import IN_SEGMENTS, DescriptorArrays, Per
 from shapeseek.store.filters.substrings import SubstringIndex
 from shapeseek.store.filters.terms import TermIndex
+from shapeseek.store.index.feature_files import FeatureArrays
 
 if TYPE_CHECKING:
     from shapeseek.shapes.descriptors.figures import Figures
@@ -41,7 +42,7 @@ _IN_ORDER.flags.writeable = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SegmentData(DescriptorArrays):
+class SegmentData(DescriptorArrays, FeatureArrays):
     """The read-only arrays of a range of images: their ids, metadata, descriptors and inverted lists."""
 
     # One entry for each image, in the order of the ids, so that its number breaks ties as its id would.

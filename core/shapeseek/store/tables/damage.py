@@ -11,8 +11,17 @@ from shapeseek.store.originals import digest_of
 from shapeseek.store.tables import change_log, schema
 from shapeseek.store.tables.checksums import ROW_CHECKSUM, checksum_of, damaged, is_intact
 from shapeseek.store.tables.image_changes import remove_images
-from shapeseek.store.tables.images import UPLOADS_AT_ONCE, AnyRow
-from shapeseek.store.tables.schema import collections, contents, images, outlines, pages, store, writes
+from shapeseek.store.tables.images import PLAIN_ROWS, SCENE_COUNT, UPLOADS_AT_ONCE, AnyRow
+from shapeseek.store.tables.schema import (
+    collections,
+    contents,
+    images,
+    outlines,
+    pages,
+    scenes,
+    store,
+    writes,
+)
 from shapeseek.store.tables.writes import State
 
 ROWS_AT_ONCE = 2_000
@@ -54,7 +63,7 @@ def find_damage(connection: Connection) -> Iterator[Damage]:
 
     for table in schema.tables.sorted_tables:
         for row in (row for rows in all_rows(connection, table) for row in rows if not is_intact(row)):
-            if table is images or table in (outlines, pages, contents):
+            if table in _PARTS:
                 yield from of_image(row[0], f"has a damaged value among its {_PARTS[table]}")
             elif not is_intact(_recounted(connection, table, row)):
                 name = next((f" for {row._mapping[one]!r}" for one in _NAMES if one in table.c), "")
@@ -78,12 +87,14 @@ _PARTS = {
     images: "metadata and sizes",
     outlines: "outlines",
     pages: "pages",
+    scenes: "scenes",
     contents: "original and preview",
 }
 _NAMES = ("id", "name", "target")
 _INCOMPLETE = select(images.c.key).where(
     (_rows_in(outlines) != images.c.outline_count)
-    | (_rows_in(pages) != images.c.row_count - images.c.outline_count)
+    | (_rows_in(pages) != PLAIN_ROWS - images.c.outline_count)
+    | (_rows_in(scenes) != SCENE_COUNT)
     | (_rows_in(contents) != 1)
 )
 _UPLOADS = (

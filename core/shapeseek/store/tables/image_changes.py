@@ -7,7 +7,13 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from shapeseek.shapes.descriptors.description import EXTRACTOR_VERSION, Description, Outline, ReadAs
+from shapeseek.shapes.descriptors.description import (
+    EXTRACTOR_VERSION,
+    SCENE_ROWS,
+    Description,
+    Outline,
+    ReadAs,
+)
 from shapeseek.store.catalog import advance_generation
 from shapeseek.store.descriptors import STORED, Per
 from shapeseek.store.tables import change_log
@@ -16,7 +22,17 @@ from shapeseek.store.tables.change_log import Change, Kind
 from shapeseek.store.tables.checksums import update_integers
 from shapeseek.store.tables.images import WITH_IDS, AnyRow, rows_by_id, verified
 from shapeseek.store.tables.metadata import EMPTY
-from shapeseek.store.tables.schema import collections, contents, deletions, images, outlines, pages, store
+from shapeseek.store.tables.scenes import scene_row
+from shapeseek.store.tables.schema import (
+    collections,
+    contents,
+    deletions,
+    images,
+    outlines,
+    pages,
+    scenes,
+    store,
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +60,7 @@ _SELECT = select(images).where(WITH_IDS)
 _RENAME = update(images).where(images.c.key == bindparam("old")).values(id=bindparam("new"))
 _MOVE_PARTS = [
     update_integers(table, image=bindparam("new")).where(table.c.image == bindparam("old"))
-    for table in (outlines, pages, contents)
+    for table in (outlines, pages, scenes, contents)
 ]
 _TAKE_KEYS = update_integers(store, last_image_key=store.c.last_image_key + bindparam("count")).returning(
     store.c.last_image_key
@@ -76,6 +92,7 @@ def put_images(connection: Connection, collection: int, new: Sequence[NewImage])
         for key, image in keyed
         for number in image.description.eoacs
     ]
+    scene_rows = [scene_row(key, *one) for key, image in keyed for one in image.description.scenes.items()]
     content_rows = [
         {
             "image": key,
@@ -85,7 +102,8 @@ def put_images(connection: Connection, collection: int, new: Sequence[NewImage])
         }
         for key, image in keyed
     ]
-    for table, rows in ((outlines, outline_rows), (pages, page_rows), (contents, content_rows)):
+    parts = {outlines: outline_rows, pages: page_rows, scenes: scene_rows, contents: content_rows}
+    for table, rows in parts.items():
         insert_rows(connection, table, rows)
 
 
@@ -196,7 +214,10 @@ def _image_row(image: NewImage) -> dict[str, Any]:
         "metadata": image.metadata,
         "listed_metadata": image.listed_metadata,
         "listed_id": image.listed_id,
-        "row_count": len(description.outlines) + len(description.eoacs),
+        "row_count": len(description.outlines)
+        + len(description.eoacs)
+        + SCENE_ROWS * len(description.scenes),
+        "scene_count": len(description.scenes) or None,
         "read_as": image.read_as,
     }
 

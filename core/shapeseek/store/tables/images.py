@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.shapes.arrays import Bytes
-from shapeseek.shapes.descriptors.description import EXTRACTOR_VERSION, Outline, ReadAs
+from shapeseek.shapes.descriptors.description import EXTRACTOR_VERSION, SCENE_ROWS, Outline, ReadAs
 from shapeseek.shapes.lengths import Unit, unit_of
 from shapeseek.shapes.units import PICTURE_EOAC_SHAPE
 from shapeseek.store.backends.buckets import Location, location
@@ -41,6 +41,9 @@ AnyRow = Row[*tuple[Any, ...]]
 Selection = tuple[int, int | None] | tuple[int, int | None, int | None]
 """Some of an image's outlines: those of a page, perhaps of one label only, and perhaps of one part only."""
 
+SCENE_COUNT = func.coalesce(images.c.scene_count, 0)
+PLAIN_ROWS = images.c.row_count - SCENE_ROWS * SCENE_COUNT
+"""An image's number of outlines and pages."""
 WITH_IDS = (images.c.collection == bindparam("within")) & Among(images.c.id, "ids")
 
 

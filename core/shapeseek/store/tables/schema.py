@@ -93,7 +93,7 @@ collections = _table(
     Column("name", Text, nullable=False, unique=True),
     _required("image_count", BigInteger),
     _required("outline_count", BigInteger),
-    # A row is what a search reads: an outline, or a page of a picture.
+    # A row is what a search reads: an outline, or a page of a picture. A scene counts as SCENE_ROWS.
     _required("row_count", BigInteger),
     _required("rows_ever_added", BigInteger),
     # Images with a higher key are fresh: no segment holds them yet.
@@ -145,6 +145,7 @@ images = _table(
     # The length of one step of the coordinates: as the content gives it, and as an upload's caller did.
     Column("unit", Text),
     Column("stated_unit", Text),
+    Column("scene_count", Integer),
     UniqueConstraint("collection", "id"),
     Index("images_by_key", "collection", "key", "row_count"),
     Index("images_by_source", "source", "id", "file_stamp"),
@@ -171,6 +172,19 @@ outlines = _table(
 )
 
 pages = _table("pages", _image(), Column("number", Integer, primary_key=True), *_descriptors(Per.PAGE))
+
+scenes = _table(
+    "scenes",
+    _image(),
+    Column("number", Integer, primary_key=True),
+    *(
+        _required(name, Double)
+        for name in ("box_x", "box_y", "box_width", "box_height", "edge_length", "content_area")
+    ),
+    _required("is_photograph", Boolean),
+    _required("features", LargeBinary),
+    _required("picture", LargeBinary),
+)
 
 contents = _table(
     "contents",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from shapeseek.indexer.compaction.planning import Span
+from shapeseek.shapes.descriptors.description import SCENE_ROWS
 from shapeseek.store.catalog import Catalog, generation
 from shapeseek.store.index.loading import load_segment_data, sample_rows
 from shapeseek.store.index.segment_files import packed
@@ -62,7 +63,7 @@ def build_segment(catalog: Catalog, collection: int, span: Span, quantiser_key: 
     name, (content, checksum) = uuid.uuid4().hex, packed(data)
     with catalog.explained():
         catalog.files.write(name, content)
-    rows = len(data.images) + len(data.page_images)
+    rows = len(data.images) + len(data.page_images) + SCENE_ROWS * len(data.scene_images)
     return Built(
         built_at, Segment(name, collection, quantiser_key, span.after_key, span.last_key, rows, checksum)
     )

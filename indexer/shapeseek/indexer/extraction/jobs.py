@@ -11,6 +11,8 @@ from shapeseek.store.originals import read_file
 # A commit waits for the disk, so each takes many images; but no more than should be held in memory.
 IMAGES_A_COMMIT = 500
 OUTLINES_A_COMMIT = 100_000
+# A scene takes up to as much memory as this many outlines.
+OUTLINES_A_SCENE = 200
 # A caller is likely to be waiting for a batch of up to this many images, so it does not yield to searches.
 INTERACTIVE_IMAGES = 64
 # These failures may end with no change to the image, and say nothing against what is stored for it.
@@ -50,8 +52,10 @@ Result = Extracted | ShapeseekError
 
 
 def outline_count(result: Result) -> int:
-    """Count the outlines in a result. An error has none."""
-    return len(result.description.outlines) if isinstance(result, Extracted) else 0
+    """Count the outlines in a result, and as many more as its scenes are worth. An error has none."""
+    if not isinstance(result, Extracted):
+        return 0
+    return len(result.description.outlines) + OUTLINES_A_SCENE * len(result.description.scenes)
 
 
 def commits(ids: list[str]) -> Iterator[Sequence[str]]:

@@ -16,6 +16,7 @@ from shapeseek.store.catalog import Catalog
 from shapeseek.store.tables import images
 from shapeseek.store.tables.image_changes import NewImage, put_images
 from shapeseek.store.tables.images import Origin, Record
+from shapeseek.store.tables.scenes import scenes_of
 
 log = logging.getLogger(__name__)
 
@@ -116,4 +117,5 @@ def _kept(connection: Connection, record: Record) -> Description:
         images.preview_of(connection, record.key) or None,
         record.resolution,
         record.unit,
+        scenes_of(connection, [record.key])[record.key],
     )

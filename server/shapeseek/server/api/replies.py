@@ -70,6 +70,7 @@ def hit(found: "Hit") -> api.Hit:
         area=found.area,
         query_outline=found.query_outline,
         stretch=_stretch(found.stretch) if found.stretch else None,
+        query_page=found.query_page,
         size_ratio=found.size_ratio,
         part=found.part,
         **real_sizes(found.unit, area=found.area),

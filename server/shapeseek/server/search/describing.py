@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.arguments import invalid
@@ -15,9 +16,11 @@ from shapeseek.images.figure import (
     figure_of_polygon,
     figure_of_strokes,
 )
+from shapeseek.images.scene import Scene
 from shapeseek.images.sketches.strokes import checked_strokes
 from shapeseek.server.search.query import Query
 from shapeseek.shapes.arrays import Bytes, Points
+from shapeseek.shapes.containment.hypotheses import FULL_RADIUS
 from shapeseek.shapes.cores import usable_cores
 from shapeseek.shapes.descriptors.description import Outline
 from shapeseek.shapes.descriptors.figures import MAX_FIGURE_OUTLINES
@@ -27,6 +30,7 @@ from shapeseek.shapes.verification.verdicts import TracedFigure
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.tables import images
 from shapeseek.store.tables.collections import checked_name, find_collection
+from shapeseek.store.tables.scenes import scenes_of
 
 # More images at once would be no quicker, and each may take half a gigabyte.
 _decoding = threading.Semaphore(usable_cores() + 1)
@@ -56,6 +60,8 @@ class Shape:
     unit: Unit
     figure: Figure | None = None
     """The traced figure, unless the query is a stored image."""
+    key: int | None = None
+    """The key of a stored image."""
 
     @property
     def on_first_page(self) -> int:
@@ -69,6 +75,10 @@ class Shape:
 
     def traced_figure(self) -> TracedFigure:
         """Return the outlines of the first page as one figure, or raise an error if there are none."""
+        return self._traced_figure
+
+    @cached_property
+    def _traced_figure(self) -> TracedFigure:
         numbers = range(min(self.on_first_page or 1, MAX_FIGURE_OUTLINES))
         outlines = {number: self.outline(number) for number in numbers}
         drawn = self.figure.boundaries[0].drawn if self.figure else ()
@@ -135,6 +145,27 @@ class Describer:
             return Sketch.of(checked_strokes(query.strokes), are_outlines=False)
         return self.shape().traced_figure().sketch
 
+    def scenes(self) -> dict[int, Scene]:
+        """Return the query's pages as pictures to look in. One that has only outlines is drawn from them."""
+        shape = self.shape()
+        if shape.filled and shape.pages[0] not in self._pictures and shape.outline(0).label is None:
+            return {shape.pages[0]: drawn_scene(shape.traced_figure()), **self._pictures}
+        return self._pictures
+
+    @cached_property
+    def _pictures(self) -> dict[int, Scene]:
+        if figure := (shape := self.shape()).figure:
+            return figure.scenes
+        if not (self.catalog and shape.key):
+            return {}
+        with self.catalog().reading() as connection:
+            stored = scenes_of(connection, [shape.key])[shape.key]
+        return {page: Scene.decoded(scene) for page, scene in stored.items()}
+
+    def has_scene(self) -> bool:
+        """Say whether the query is or has a page or a photograph, and is not only a plain graphic."""
+        return not all(scene.is_plain for scene in self._pictures.values())
+
     def _load(self, outlined: bool) -> Shape:
         query = self.query
         if query.id_collection and query.id is None:
@@ -185,4 +216,11 @@ class Describer:
             lambda: eoac,
             image.resolution,
             unit,
+            key=image.key,
         )
+
+
+def drawn_scene(figure: TracedFigure, radius: float = 0) -> Scene:
+    """Draw a figure as finely as it was traced, or only as finely as a shape of some radius in it needs."""
+    curves = [figure.outlines[number].points() for number in figure.readings[0]]
+    return Scene.drawn(curves, max(figure.resolution, radius / FULL_RADIUS))

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from shapeseek.errors.arguments import invalid
+from shapeseek.images.scene import box_of
 from shapeseek.server.search.describing import Describer
 from shapeseek.server.search.query import SIZED_MODES, Options
 from shapeseek.server.search.results import Hit, Instance, SearchResult
@@ -17,7 +18,6 @@ from shapeseek.server.search.sizes import SizeLimit
 from shapeseek.server.search.stored_figures import load_figures
 from shapeseek.server.search.table import VERIFIED
 from shapeseek.server.search.views import Search, search_views
-from shapeseek.shapes.arrays import Points
 from shapeseek.shapes.distances.alignment import COPY_SCORE, Match
 from shapeseek.shapes.lengths import NUMBERS, PIXELS, Unit, conversion
 
@@ -143,19 +143,14 @@ def _with_parts(hits: list[Hit], describer: Describer) -> list[Hit]:
     if not (wanted and describer.catalog and describer.shape().filled):
         return hits
     figures, shape = load_figures(describer.catalog(), describer.collection, wanted), describer.shape()
-    query_box = _box([shape.points(number) for number in range(shape.on_first_page)])
+    query_box = box_of([shape.points(number) for number in range(shape.on_first_page)])
     placed = []
     for hit in hits:
         if hit.id in figures and wanted[hit.id][2] == hit.part:
-            box = _box([outline.points() for outline in figures[hit.id].outlines.values()])
+            box = box_of([outline.points() for outline in figures[hit.id].outlines.values()])
             hit = replace(hit, instances=(Instance(hit.match.score, query_box, box, _matrix(hit.match)),))
         placed.append(hit)
     return placed
-
-
-def _box(curves: list[Points]) -> tuple[float, float, float, float]:
-    cloud = np.concatenate(curves)
-    return *cloud.min(axis=0).tolist(), *np.ptp(cloud, axis=0).tolist()
 
 
 def _matrix(match: Match) -> tuple[float, ...]:

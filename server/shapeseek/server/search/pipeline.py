@@ -20,7 +20,7 @@ from shapeseek.store.index.snapshot import Searchable, Snapshot
 def search(readings: Sequence[Reading[Any]], searched: Searchable) -> SearchResult:
     """Search one snapshot of a collection by each reading of a query, and return one list of hits."""
     results = (merge_shards(one, searched.gather(partial(search_shard, one))) for one in readings)
-    return reduce(partial(merge_readings, readings[0].options), results)
+    return reduce(partial(merge_readings, readings[0].options, by_score=readings[0].is_by_score), results)
 
 
 def search_shard(reading: Reading[Any], snapshot: Snapshot) -> ShardResult:
@@ -30,7 +30,7 @@ def search_shard(reading: Reading[Any], snapshot: Snapshot) -> ShardResult:
     candidates = reading.scan(snapshot) if options.exact else reading.retrieve(snapshot)
     retrieved = time.perf_counter()
     ranked = reading.rank(candidates := reading.prune(candidates, depth), depth)
-    if len(ranked) < options.wanted and not candidates.counts.exact:
+    if reading.scans_if_short and len(ranked) < options.wanted and not candidates.counts.exact:
         # A short list claims that there are no more hits, which only a scan can know.
         ranked = reading.rank(candidates := reading.prune(reading.scan(snapshot), depth), depth)
     hits = [
@@ -57,12 +57,18 @@ def merge_shards(reading: Reading[Any], shards: list[ShardResult]) -> SearchResu
     )
 
 
-def merge_readings(options: Options, first: SearchResult, second: SearchResult) -> SearchResult:
-    """Merge two readings' hits by distance. The first reading's copies lead, and it also wins ties."""
-    copies = [hit for hit in first.hits if hit.match.score >= COPY_SCORE]
-    others = sorted(first.hits + second.hits, key=lambda hit: (hit.match.distance, hit.match.residual))
+def merge_readings(
+    options: Options, first: SearchResult, second: SearchResult, by_score: bool = False
+) -> SearchResult:
+    """Merge two readings' hits by score, or else by distance with the first reading's copies leading."""
+    hits = first.hits + second.hits
+    if by_score:
+        hits.sort(key=lambda hit: (-hit.match.score, hit.id))
+    else:
+        hits.sort(key=lambda hit: (hit.match.distance, hit.match.residual))
+        hits[:0] = (hit for hit in first.hits if hit.match.score >= COPY_SCORE)
     best: dict[tuple[str, int], Hit] = {}
-    for hit in copies + others:
+    for hit in hits:
         best.setdefault((hit.id, hit.outline if options.each_outline else 0), hit)
     return SearchResult(
         first.mode,

@@ -24,8 +24,12 @@ class Reading(ABC, Generic[Descriptor]):
     mode: ClassVar[str]
     """The mode's name in the table."""
     kind: ClassVar[RowKind] = RowKind.OUTLINE
-    rerank_depth: ClassVar[int] = 0
+    rerank_depth: int = 0
     """How many hits `rerank` must see, whatever k and the range are."""
+    is_by_score: ClassVar[bool] = False
+    """Whether several readings' hits are merged by score, and not by distance."""
+    scans_if_short: ClassVar[bool] = True
+    """Whether finding fewer hits than are wanted calls for a scan."""
     ceiling: float = math.inf
     """The largest key that is within the query's range."""
 

@@ -1,7 +1,7 @@
 """What a search finds: from one ranked row, to a shard's hits, to the final list."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from shapeseek.shapes.distances.alignment import Match
@@ -61,6 +61,16 @@ class Hit:
     part: int | None = None
     is_whole: bool = False
     """Whether the outline is its image's only one."""
+    query_page: int = 0
+    fills_graphic: bool = False
+    """Whether a shape that was sought inside a plain graphic is all of it, and so at best a copy."""
+
+    def capped(self, ceiling: float) -> "Hit":
+        """Return the hit with no score above a ceiling."""
+        instances = tuple(one._replace(score=min(one.score, ceiling)) for one in self.instances)
+        return replace(
+            self, match=replace(self.match, score=min(self.match.score, ceiling)), instances=instances
+        )
 
 
 def outline_hit(reader: SegmentReader, row: int, match: Match, query_outline: int = 0) -> Hit:

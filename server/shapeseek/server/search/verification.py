@@ -7,14 +7,16 @@ import math
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
-from shapeseek.errors.limits import MAX_HITS
+from shapeseek.errors.limits import MAX_HITS, MIN_EFFORT
+from shapeseek.images.scene import PAGE_OUTLINES
 from shapeseek.server.search import pipeline
+from shapeseek.server.search.containment.matching import has_scenes
 from shapeseek.server.search.describing import Describer
-from shapeseek.server.search.modes import edges
+from shapeseek.server.search.modes import edges, scene
 from shapeseek.server.search.modes.figure import FigureReading
 from shapeseek.server.search.modes.sketch import SketchReading
 from shapeseek.server.search.photographs import may_be_photograph
@@ -25,6 +27,8 @@ from shapeseek.server.search.rankings.median import MedianRanking
 from shapeseek.server.search.reading import Reading
 from shapeseek.server.search.results import Hit, SearchResult
 from shapeseek.server.search.stored_figures import load_figures
+from shapeseek.server.search.verified_hits import VerifiedHits
+from shapeseek.shapes.descriptors.description import Outline
 from shapeseek.shapes.distances.alignment import COPY_SCORE, ROUNDING_ALLOWANCE
 from shapeseek.shapes.verification.scoring import MAX_LIKENESS
 from shapeseek.shapes.verification.verdicts import verify
@@ -40,6 +44,12 @@ SILHOUETTE_SHARE = 0.6
 CROWD_SCORE, CROWD_HITS = 0.8, 1_000
 # This many candidates are read from the catalog at once.
 HITS_AT_ONCE = 48
+# Once there is a copy, graphics that hold the query or lie in it are sought with this share of the effort.
+EFFORT_AFTER_COPY = 0.15
+# A picture is a scene, and not a graphic, if a mark takes less than this share of its area.
+MAX_MARK_SHARE = 0.25
+# A figure that fits all of a graphic this well is verified as a copy.
+MIN_WHOLE_SCORE = 0.7
 
 
 class VerifiedSearch:
@@ -47,141 +57,197 @@ class VerifiedSearch:
 
     def __init__(self, describer: Describer, options: Options) -> None:
         self._describer, self._options = describer, options
-        self._shape = describer.shape()
-        self._query = self._shape.traced_figure() if self._shape.filled else None
+        describer.shape()  # A query that cannot be read is refused before any snapshot is opened.
 
     def __call__(self, searched: Searchable) -> SearchResult:
-        """Search one snapshot of a collection."""
-        if not self._query:
-            return pipeline.search(edges.describe(self._describer, self._options), searched)
-        started, options = time.perf_counter(), self._options
-        self._searched, self._results, self._hits = searched, list[SearchResult](), dict[str, Hit]()
-        self._outlines = [self._query.outlines[number] for number in self._query.readings[0]]
-        k = min(options.wanted, FIRST_RANGE_HITS) if options.is_range else options.k
-        found = self._verify(self._propose_first(k + SPARE_HITS))
-        if math.isinf(options.max_distance) and not self._has_copy():
-            self._propose_further()
-        while options.is_range and found and k < options.wanted and len(self._in_range()) < options.wanted:
-            found = self._verify(self._propose_first((k := 2 * k) + SPARE_HITS))
-        photographs = self._add_photographs()
-        hits = self._in_range()
-        retrieve_seconds = sum(one.retrieve_seconds for one in self._results)
-        counts = reduce(add, (one.candidates for one in self._results))
+        """Search one snapshot of a collection. If that goes stale, the search is called again on another."""
+        started, k = time.perf_counter(), self._options.k
+        search = _Search(self._describer, self._options, searched)
+        search.run()
+        ranked, results = search.hits.ranked(), search.results
+        whole = next((one for one in results if one.mode != "scene"), results[0])
+        retrieve_seconds = sum(one.retrieve_seconds for one in results)
         return SearchResult(
-            "edges" if hits and hits[0].id in photographs else self._results[0].mode,
-            hits[: options.k],
-            options.is_range and len(hits) > options.k,
-            replace(counts, stored=self._results[0].candidates.stored),
+            ranked[0][0] if ranked and ranked[0][0] in ("edges", "scene") else whole.mode,
+            [hit for _, hit in ranked[:k]],
+            self._options.is_range and (len(ranked) > k or search.is_truncated),
+            replace(reduce(add, (one.candidates for one in results)), stored=whole.candidates.stored),
             retrieve_seconds,
             time.perf_counter() - started - retrieve_seconds,
         )
+
+
+class _Search:
+    def __init__(self, describer: Describer, options: Options, searched: Searchable) -> None:
+        self._describer, self._options, self._searched = describer, options, searched
+        self._shape = describer.shape()
+        self._verified: dict[str, Hit] = {}
+        self.hits, self.results = VerifiedHits(options, describer.own_id), list[SearchResult]()
+        self.is_truncated = False
+
+    def run(self) -> None:
+        options, query = self._options, self._describer.query
+        # A limit on distance or on size is one on whole figures, and a drawing is never exact enough.
+        may_contain = math.isinf(options.max_distance) and not options.size_limit and query.strokes is None
+        is_scene = may_contain and self._describer.has_scene()
+        holds_scenes = may_contain and any(self._searched.gather(has_scenes))
+        if is_scene and self._finds_mark():
+            self._add_copies_of_scene(holds_scenes)
+            return
+        if self._shape.filled:
+            self._add_figures()
+        self._add_photographs()
+        if may_contain and self._shape.filled:
+            self._add_containments(is_scene, holds_scenes)
+
+    @cached_property
+    def _outlines(self) -> list[Outline]:
+        figure = self._shape.traced_figure()
+        return [figure.outlines[number] for number in figure.readings[0]]
 
     def _options_for(self, k: int) -> Options:
         return replace(self._options, k=min(k, MAX_HITS), ranking="median", min_score=0, is_range=False)
 
     def _search(self, *readings: Reading[Any]) -> list[Hit]:
-        self._results.append(pipeline.search(readings, self._searched))
-        return self._results[-1].hits
+        if not readings:
+            return []
+        self.results.append(pipeline.search(readings, self._searched))
+        return self.results[-1].hits
+
+    def _add_figures(self) -> None:
+        options = self._options
+        k = min(options.wanted, FIRST_RANGE_HITS) if options.is_range else options.k
+        found = self._verify(self._propose_first(k + SPARE_HITS))
+        if math.isinf(options.max_distance) and not self.hits.has_copy:
+            self._propose_further()
+        while options.is_range and found and k < options.wanted and len(self.hits.ranked()) < options.wanted:
+            found = self._verify(self._propose_first((k := 2 * k) + SPARE_HITS))
 
     def _each_reading(self, ranking: type[Reading[Any]], k: int) -> list[Hit]:
         """A thin line is searched both as it is drawn and as the area that it encloses."""
-        assert self._query
-        numbers = [numbers[0] for numbers in self._query.readings]
-        return self._search(
-            *(ranking(self._query.outlines[one], self._options_for(k), one) for one in numbers)
-        )
+        figure = self._shape.traced_figure()
+        numbers = [numbers[0] for numbers in figure.readings]
+        return self._search(*(ranking(figure.outlines[one], self._options_for(k), one) for one in numbers))
+
+    @cached_property
+    def _is_silhouette(self) -> bool:
+        lengths = [one.perimeter for one in self._outlines]
+        return max(lengths) >= SILHOUETTE_SHARE * sum(lengths)
 
     def _propose_first(self, k: int) -> Iterator[Hit]:
-        lengths, is_ranged = (
-            [one.perimeter for one in self._outlines],
-            math.isfinite(self._options.max_distance),
-        )
-        if len(lengths) == 1:
+        is_lone, is_ranged = len(self._outlines) == 1, math.isfinite(self._options.max_distance)
+        if is_lone:
             yield from self._each_reading(MedianRanking, k if is_ranged else k // 2)
-        if len(lengths) > 1 or not is_ranged:  # Only one reading's distance is the hits' own.
-            is_main = len(lengths) > 1
+        if not (is_lone and is_ranged):  # Only one reading's distance is the hits' own.
             yield from self._search(
-                FigureReading(self._outlines, self._options_for(k if is_main else SPARE_HITS))
+                FigureReading(self._outlines, self._options_for(SPARE_HITS if is_lone else k))
             )
-        if max(lengths) >= SILHOUETTE_SHARE * sum(lengths) and not is_ranged:
+        if self._is_silhouette and not is_ranged:
             yield from self._each_reading(ElasticRanking, k + k // 4)
             yield from self._search(WhitenedPolarReading(self._outlines, self._options_for(FURTHER_HITS)))
 
     def _propose_further(self) -> None:
-        for reading in (PolarReading, WhitenedPolarReading):
+        for reading in (PolarReading,) if self._is_silhouette else (PolarReading, WhitenedPolarReading):
             self._verify(self._search(reading(self._outlines, self._options_for(FURTHER_HITS))))
-        if self._query and not (self._has_copy() or self._options.size_limit):
+        if not (self.hits.has_copy or self._options.size_limit):
             options = self._options_for(self._options.k + FURTHER_HITS // 2)
-            self._verify(self._search(SketchReading(self._query.sketch, options)))
-        if self._has_copy() or not any(one.difference_box for one in self._hits.values()):
+            self._verify(self._search(SketchReading(self._shape.traced_figure().sketch, options)))
+        if self.hits.has_copy or not any(one.difference_box for one in self._verified.values()):
             return
         options = replace(self._options_for(CROWD_HITS), min_score=CROWD_SCORE)
         crowd = [
-            hit for hit in self._search(FigureReading(self._outlines, options)) if hit.id not in self._hits
+            hit
+            for hit in self._search(FigureReading(self._outlines, options))
+            if hit.id not in self._verified
         ]
         for start in range(0, len(crowd), HITS_AT_ONCE):
-            if self._verify(crowd[start : start + HITS_AT_ONCE], copies_only=True) and self._has_copy():
+            if self._verify(crowd[start : start + HITS_AT_ONCE], copies_only=True) and self.hits.has_copy:
                 return
 
     def _verify(self, proposed: Iterable[Hit], copies_only: bool = False) -> bool:
-        """Verify the hits that are new, and say whether any is within the range."""
-        assert self._query and self._describer.catalog
+        """Verify as whole figures the hits that are new, and say whether any is within the range."""
+        assert self._describer.catalog
         new: dict[str, Hit] = {}
         for hit in proposed:
-            if hit.id not in self._hits:
+            if hit.id not in self._verified:
                 new.setdefault(hit.id, hit)
-        is_one_cell = len({outline.label for outline in self._outlines}) == 1
         hits, found = list(new.values()), False
         for start in range(0, len(hits), HITS_AT_ONCE):
+            is_one_cell = len({outline.label for outline in self._outlines}) == 1
             some = hits[start : start + HITS_AT_ONCE]
             wanted = {hit.id: (hit.page, hit.label if is_one_cell else None, hit.part) for hit in some}
             figures = load_figures(self._describer.catalog(), self._describer.collection, wanted)
-            verdicts = verify(self._query, list(figures.values()), self._options.limits, copies_only)
+            verdicts = verify(
+                self._shape.traced_figure(), list(figures.values()), self._options.limits, copies_only
+            )
             for (image_id, figure), verdict in zip(figures.items(), verdicts, strict=True):
                 if not copies_only or verdict.match.score >= COPY_SCORE:
                     outline = figure.outlines[verdict.outline]
                     about = {name: getattr(outline, name) for name in ("hole", "label", "centre", "area")}
-                    self._hits[image_id] = replace(new[image_id], **verdict._asdict(), **about)
-                    found |= self._is_in_range(self._hits[image_id])
+                    hit = self._verified[image_id] = replace(new[image_id], **verdict._asdict(), **about)
+                    self.hits.add("figure", [hit])
+                    found |= self.hits.is_in_range(hit)
         return found
 
-    def _has_copy(self) -> bool:
-        own = self._describer.own_id
-        return any(hit.match.score >= COPY_SCORE and hit.id != own for hit in self._hits.values())
-
-    def _add_photographs(self) -> set[str]:
-        """A picture that could be outlined may still be a photograph. Return the hits that its edges win."""
-        is_photograph, figure = may_be_photograph(self._describer, self._shape), self._shape.figure
-        if not (is_photograph or (figure and figure.is_framed and not self._has_copy())):
-            return set()
-        found = pipeline.search(edges.describe(self._describer, self._options), self._searched).hits
-        if not is_photograph:
+    def _add_photographs(self) -> None:
+        """A picture that could be outlined may still be a photograph, whose copies its edges find."""
+        shape = self._shape
+        if not shape.filled or may_be_photograph(self._describer, shape):
+            found = self._search(*edges.describe(self._describer, self._options))
+            self.is_truncated = self.results[-1].truncated
+            self.hits.add("edges", (hit for hit in found if not self._differs_in_detail(hit.id)))
+        elif shape.figure and shape.figure.is_framed and not self.hits.has_copy:
             # A preview is too coarse to prove that a graphic is a copy, but it finds one without its frame.
+            found = self._search(*edges.describe(self._describer, self._options))
             likely = (hit for hit in found if hit.match.score >= COPY_SCORE)
-            found = [
-                replace(hit, match=replace(hit.match, score=MAX_LIKENESS * hit.match.score)) for hit in likely
-            ]
-        # A copy by its outlines stays so, since those give the more exact alignment.
-        better = {
-            hit.id: hit
-            for hit in found
-            if hit.id not in self._hits or self._hits[hit.id].match.score < min(hit.match.score, COPY_SCORE)
-            if not (is_photograph and self._differs_in_detail(hit.id))
-        }
-        self._hits |= better
-        return set(better)
+            self.hits.add("edges", (hit.capped(MAX_LIKENESS * hit.match.score) for hit in likely))
 
     def _differs_in_detail(self, image_id: str) -> bool:
         """Clean outlines show a small difference that a preview is too coarse for."""
-        hit = self._hits.get(image_id)
+        hit = self._verified.get(image_id)
         return bool(hit and hit.difference_box and max(hit.covered or 0, hit.query_covered or 0) == 1)
 
-    def _is_in_range(self, hit: Hit) -> bool:
-        options, match = self._options, hit.match
-        is_near = match.distance <= options.max_distance + ROUNDING_ALLOWANCE
-        return is_near and match.score >= options.min_score - ROUNDING_ALLOWANCE
-
-    def _in_range(self) -> list[Hit]:
-        return sorted(
-            filter(self._is_in_range, self._hits.values()), key=lambda hit: (-hit.match.score, hit.id)
+    def _finds_mark(self) -> bool:
+        """Look for stored figures in the query, and say whether one was found in a small part of it."""
+        self._contain(*scene.as_picture(self._describer, self._options_for(self._options.wanted)))
+        boxes = (
+            hit.instances[0].query_box
+            for _, hit in self.hits.ranked()
+            if hit.match.score >= COPY_SCORE and hit.instances
         )
+        areas = [width * height for _, _, width, height in boxes]
+        return bool(areas) and max(areas) < MAX_MARK_SHARE * min(
+            one.content_area for one in self._describer.scenes().values()
+        )
+
+    def _add_copies_of_scene(self, holds_scenes: bool) -> None:
+        """Once a mark has been found in a picture, only a copy of the whole can rank above it."""
+        if self._shape.filled and (holds_scenes or self._shape.on_first_page < PAGE_OUTLINES):
+            options = replace(self._options_for(self._options.wanted), min_score=MIN_WHOLE_SCORE)
+            self._verify(self._search(FigureReading(self._outlines, options)), copies_only=True)
+        if holds_scenes:
+            self._add_photographs()
+
+    def _add_containments(self, is_scene: bool, holds_scenes: bool) -> None:
+        describer, options = self._describer, self._options_for(self._options.wanted)
+        if holds_scenes:
+            self._contain(scene.InScenesReading.of(describer, options))
+        if self.hits.has_copy:
+            options = replace(options, effort=max(options.effort * EFFORT_AFTER_COPY, MIN_EFFORT))
+        self._contain(scene.InFiguresReading.of(describer, options))
+        if not is_scene and len(self._outlines) > 1:
+            self._contain(*scene.as_picture(describer, options))
+
+    def _contain(self, *readings: Reading[Any]) -> None:
+        """A shape that is all of a graphic is a copy or is not, which only the whole figures can tell."""
+        found = self._search(*readings)
+        whole = [hit for hit in found if hit.fills_graphic and hit.match.score >= MIN_WHOLE_SCORE]
+        self._verify(replace(hit, instances=()) for hit in whole)
+        for hit in (hit for hit in found if not hit.fills_graphic):
+            # A part says less than a whole that fits better, however stretched that is.
+            rivals = [one for one in whole if one.match.score > hit.match.score and one.id in self._verified]
+            if hit.match.score >= COPY_SCORE:
+                self.hits.add("scene", [hit, *rivals])
+            else:
+                ceiling = max((self._verified[one.id].match.score for one in rivals), default=1)
+                self.hits.add("scene", [hit.capped(ceiling - ROUNDING_ALLOWANCE)])

@@ -7,6 +7,7 @@ from shapeseek.server.search.describing import Describer, Shape
 from shapeseek.server.search.query import Options
 from shapeseek.server.search.results import Hit, SearchResult
 from shapeseek.server.search.table import VERIFIED
+from shapeseek.server.search.verified_hits import VerifiedHits
 from shapeseek.shapes.descriptors.description import Outline
 from shapeseek.shapes.distances.alignment import COPY_SCORE
 
@@ -23,7 +24,7 @@ def search_views(search: Search, describer: Describer, options: Options) -> Sear
     found, own = search(describer, options), describer.own_id
 
     def has_copy(hits: list[Hit]) -> bool:
-        return any(hit.match.score >= COPY_SCORE and hit.id != own for hit in hits)
+        return any(hit.match.score >= COPY_SCORE and not hit.instances and hit.id != own for hit in hits)
 
     if options.ranking != VERIFIED or found.mode == "edges" or has_copy(found.hits):
         return found
@@ -39,11 +40,12 @@ def search_views(search: Search, describer: Describer, options: Options) -> Sear
         added = hits if added is None else added
     if not added:
         return found
-    best: dict[str, Hit] = {}
-    for hit in sorted(found.hits + added, key=lambda hit: -hit.match.score):
-        best.setdefault(hit.id, hit)
+    merged = VerifiedHits(options, own)
+    for hit in found.hits + added:
+        merged.add("scene" if hit.instances else "figure", [hit])
+    best = [hit for _, hit in merged.ranked()]
     truncated = found.truncated or (options.is_range and len(best) > options.k)
-    return replace(found, hits=list(best.values())[: options.k], truncated=truncated)
+    return replace(found, hits=best[: options.k], truncated=truncated)
 
 
 def _parts(shape: Shape) -> list[list[int]]:
@@ -64,6 +66,7 @@ def _only(shape: Shape, numbers: list[int]) -> Shape:
 
     pages, figure = shape.pages[: len(numbers)], shape.figure
     if figure:
-        figure = replace(figure, boundaries=[figure.boundaries[number] for number in numbers], pages=pages)
+        boundaries = [figure.boundaries[number] for number in numbers]
+        figure = replace(figure, boundaries=boundaries, pages=pages, scenes={})
     filled = [False] * len(numbers)
-    return replace(shape, filled=filled, pages=pages, described=described, figure=figure)
+    return replace(shape, filled=filled, pages=pages, described=described, figure=figure, key=None)

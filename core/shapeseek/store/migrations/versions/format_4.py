@@ -27,6 +27,7 @@ def upgrade() -> None:
     op.add_column("images", sa.Column("resolution", sa.Double))
     op.add_column("images", sa.Column("unit", Text))
     op.add_column("images", sa.Column("stated_unit", Text))
+    op.add_column("images", sa.Column("scene_count", sa.Integer))
     op.add_column("outlines", sa.Column("part", sa.Integer))
     op.add_column("writes", sa.Column("unit", Text))
     op.add_column("departed_files", sa.Column("listed_id", Text))
@@ -39,6 +40,7 @@ def upgrade() -> None:
         sa.Column("is_mount", sa.Boolean, nullable=False),
         _checksum_column(),
     )
+    _add_scenes()
     _add_change_log()
     for name in TABLES:
         op.add_column(name, _checksum_column())
@@ -46,6 +48,19 @@ def upgrade() -> None:
     op.drop_index("images_by_extractor", "images")
     op.create_index("images_by_extractor", "images", ["extractor_version", "key"])
     op.create_index("images_by_digest", "images", ["source", "digest"])
+
+
+def _add_scenes() -> None:
+    numbers = ("box_x", "box_y", "box_width", "box_height", "edge_length", "content_area")
+    op.create_table(
+        "scenes",
+        sa.Column("image", Key, sa.ForeignKey("images.key", ondelete="CASCADE"), primary_key=True),
+        sa.Column("number", sa.Integer, primary_key=True),
+        *(sa.Column(name, sa.Double, nullable=False) for name in numbers),
+        sa.Column("is_photograph", sa.Boolean, nullable=False),
+        *(sa.Column(name, sa.LargeBinary, nullable=False) for name in ("features", "picture")),
+        _checksum_column(),
+    )
 
 
 def _add_change_log() -> None:

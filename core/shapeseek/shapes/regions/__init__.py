@@ -1,0 +1,1 @@
+"""Regions of pictures and of figures, and the affine-invariant local features that match them."""

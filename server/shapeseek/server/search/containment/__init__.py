@@ -1,0 +1,1 @@
+"""Find stored figures inside a query, and a query inside stored pictures."""
