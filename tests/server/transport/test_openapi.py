@@ -30,10 +30,9 @@ def described(port):
     return json.loads(http(port, "/openapi.json")[1])
 
 
-def test_every_call_and_field_is_described(described):
-    assert list(described["paths"]) == [
-        f"/v1/{one.name}" for one in SERVICE.methods if not one.client_streaming
-    ]
+def test_every_call_and_field_is_described(port, described):
+    paths = [f"/v1/{one.name}" for one in SERVICE.methods]
+    assert list(described["paths"]) == [path for path in paths if http(port, path, "{")[0] != 404]
     for name, kind in SERVICE.file.message_types_by_name.items():
         fields = described["components"]["schemas"][name]["properties"]
         assert [name for name, field in fields.items() if field["description"]] == list(kind.fields_by_name)
@@ -45,13 +44,16 @@ def test_full_replies_fit_the_description(port, described, option):
     """Generated requests are mostly refused, so they seldom get a reply with hits in it."""
     flag = {"id": "flag"}
     for method, request in (
-        *(("Search", {"query": flag, "mode": mode}) for mode in ("auto", "object", "figure", "edges")),
+        *(
+            ("Search", {"query": flag, "mode": mode})
+            for mode in ("auto", "object", "figure", "sketch", "edges")
+        ),
         ("Search", {"query": {"polygon": {"xy": FLAG[:5].ravel().tolist()}}, "mode": "part"}),
         ("Compare", {"first": flag, "second": {"id": "copy"}}),
         ("Inspect", {"query": flag}),
         *(("Get", {"id": one, "with_original": True}) for one in ("flag", "copy")),
         ("Upsert", {"items": [{"id": "empty"}]}),
-        *((method, {}) for method in ("FindDuplicates", "List", "Status")),
+        *((method, {}) for method in ("FindDuplicates", "List", "ListChanges", "Status")),
         ("ListFailedFiles", {"uploads": True}),
     ):
         for kind, value in (
@@ -62,17 +64,8 @@ def test_full_replies_fit_the_description(port, described, option):
 
 
 def test_schemathesis_finds_no_server_error_and_no_undescribed_reply(port, tmp_path):
-    # A stream's reply has no end for it to wait for.
-    streams = [f"--exclude-operation-id={one.name}" for one in SERVICE.methods if one.server_streaming]
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"http://127.0.0.1:{port}/openapi.json"]
-    options = [
-        f"--checks={CHECKS}",
-        "--phases=fuzzing",
-        "--max-examples=25",
-        "--seed=1",
-        "--no-color",
-        *streams,
-    ]
+    options = [f"--checks={CHECKS}", "--phases=fuzzing", "--max-examples=25", "--seed=1", "--no-color"]
     done = subprocess.run(
         [*command, *options], cwd=tmp_path, capture_output=True, text=True, timeout=3 * DEADLINE_SECONDS
     )

@@ -11,7 +11,7 @@ from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescript
 from shapeseek.errors import Reason
 from shapeseek.server.transport.failures import codes_for
 from shapeseek.server.transport.http_json import PLAIN_OPTION, is_metadata, short_names
-from shapeseek.server.transport.http_requests import SHAPE_FIELDS
+from shapeseek.server.transport.http_requests import HTTP_METHODS, SHAPE_FIELDS
 from shapeseek.v1 import SERVICE
 
 Schema = dict[str, Any]
@@ -49,11 +49,7 @@ def openapi() -> Schema:
         },
         "servers": [{"url": "."}],  # Beside this document, so that it holds behind a proxy.
         "security": [{}, {"key": []}],
-        "paths": {
-            f"/v1/{one.name}": {"post": _operation(one)}
-            for one in SERVICE.methods
-            if not one.client_streaming
-        },
+        "paths": {f"/v1/{one.name}": {"post": _operation(one)} for one in HTTP_METHODS},
         "components": {
             "schemas": {name: _message(kind) for name, kind in file.message_types_by_name.items()}
             | {name: _enum(kind) for name, kind in file.enum_types_by_name.items()},
@@ -100,9 +96,8 @@ def _operation(method: MethodDescriptor) -> Schema:
             bodies["application/octet-stream"] = {"schema": _FILE}
         holders += filter(None, [request.fields_by_name[shapes[0]].message_type])
     options = {field.name: option for kind in holders for field in kind.fields if (option := _option(field))}
-    media_type = "application/x-ndjson" if method.server_streaming else "application/json"
     schema = _reference(reply.name)
-    success = {"description": _comments()[reply.name], "content": {media_type: {"schema": schema}}}
+    success = {"description": _comments()[reply.name], "content": {"application/json": {"schema": schema}}}
     statuses = sorted({codes_for(reason)[1].value for reason in Reason})
     return {
         "operationId": method.name,

@@ -13,8 +13,9 @@ from starlette.requests import Request
 from shapeseek.errors.arguments import invalid
 from shapeseek.errors.limits import MAX_BATCH_ITEMS, MAX_FILTER_BYTES, refuse_above
 from shapeseek.server.transport.http_json import PLAIN_OPTION, merge_json
-from shapeseek.v1 import MAX_MESSAGE_BYTES, metadata
+from shapeseek.v1 import MAX_MESSAGE_BYTES, SERVICE, metadata
 
+HTTP_METHODS = [one for one in SERVICE.methods if not (one.client_streaming or one.server_streaming)]
 # Where each call takes its files, in order. Upsert makes an item of each.
 SHAPE_FIELDS = {
     "Search": ["query"],

@@ -31,10 +31,10 @@ from shapeseek.server.transport.certificates import tls_context
 from shapeseek.server.transport.http_connections import Connection, failure_reply, paced
 from shapeseek.server.transport.http_json import json_of
 from shapeseek.server.transport.http_openapi import openapi
-from shapeseek.server.transport.http_requests import Body, message_of, read_body
+from shapeseek.server.transport.http_requests import HTTP_METHODS, Body, message_of, read_body
 from shapeseek.server.transport.origins import refuse_other_sites
 from shapeseek.server.transport.peers import SMALL_BYTES
-from shapeseek.v1 import KEY_HEADER, SERVICE
+from shapeseek.v1 import KEY_HEADER
 
 # HTTP has no deadline of its own.
 DEADLINE_SECONDS = 60
@@ -73,8 +73,7 @@ class HttpServer:
         self.peers = admission.peers("http", max_peers)
         routes = [
             Route(f"/v1/{method.name}", partial(self._answer, method), methods=["POST"])
-            for method in SERVICE.methods
-            if not method.server_streaming
+            for method in HTTP_METHODS
         ]
         routes += [Route("/metrics", self._metrics), Route("/health", self._health)]
         routes += [Route("/openapi.json", self._openapi)]
