@@ -28,9 +28,9 @@ from shapeseek.images.formats.dxf.reading import read_drawing
 from shapeseek.local import LocalClient
 from tests.drawing import blob
 from tests.parts import picture_of
-from tests.sheets import PAGE, Style, families, sheet_of
+from tests.sheets import Style, families, sheet_of
 
-PARTS, FEATURES = 300, 100_000
+PARTS, PARTS_A_FILE, FEATURES = 300, 6, 100_000
 # Constants were chosen on the sheets of seeds 0 and 2.
 SEED = 1
 TWIN_SCALES = (0.5, 1.05)
@@ -70,9 +70,20 @@ def largest_part(path: Path) -> shapely.Polygon | None:
     return max(faces, key=lambda face: shapely.Polygon(face.exterior).area, default=None)
 
 
+def parts_read(path: Path) -> list[shapely.MultiPolygon]:
+    """The loops of each of the largest parts that shapeseek reads in a file."""
+    [(_, loops, _)], parts = read_drawing(path.read_bytes()), {}
+    for points, *_, part in loops:
+        parts.setdefault(part, []).append(shapely.Polygon(points))
+    return [shapely.MultiPolygon(one) for part, one in parts.items() if part or len(parts) == 1][
+        :PARTS_A_FILE
+    ]
+
+
 def dxf(settings: Namespace, home: Path) -> None:
     logging.getLogger("ezdxf").setLevel(logging.ERROR)
-    folder, chance, rights, ratios = settings.data / "dxf", random.Random(SEED), [], []
+    folder, chance, ratios = settings.data / "dxf", random.Random(SEED), []
+    rights = {"The largest face of ezdxf's curves": [], "Each part as shapeseek reads it": []}
     with LocalClient(home / "store") as client:
         summary = client.index(folder)
         print(f"{summary.added} files are stored, and {len(summary.failures)} fail.", *summary.failures)
@@ -81,16 +92,18 @@ def dxf(settings: Namespace, home: Path) -> None:
             with suppress(DXFError, KeyError):  # ezdxf refuses a few of the files.
                 theirs = cpu_seconds(ezdxf.readfile, path)
                 ratios.append(cpu_seconds(lambda one: list(read_drawing(one.read_bytes())), path) / theirs)
-            if part := largest_part(path):
-                hits = client.search(
-                    picture_of(affinity.rotate(part, chance.uniform(0, 360)), 600), k=20
-                ).hits
-                rights.append(any(hit.id == name and hit.score >= hits[0].score - TIE for hit in hits))
-                if not rights[-1]:
-                    own = next((f"{hit.score:.3f}" for hit in hits if hit.id == name), "nothing")
-                    print(f"  {name} scores {own}, and {hits[0].id} {hits[0].score:.3f}.")
-    print(f"First or tied, for a rotated picture of its largest part: {percent(rights)}.")
-    print(f"CPU time over that of `ezdxf.readfile`: median {median(ratios):.2f}, most {max(ratios):.2f}.\n")
+            for row, parts in zip(rights, ([largest_part(path)], parts_read(path)), strict=True):
+                for part in filter(None, parts):
+                    picture = picture_of(affinity.rotate(part, chance.uniform(0, 360)), 600)
+                    hits = client.search(picture, k=20).hits
+                    rights[row].append(
+                        any(hit.id == name and hit.score >= hits[0].score - TIE for hit in hits)
+                    )
+                    if not rights[row][-1]:
+                        print(f"  {row}: {name} finds {hits[0].id}.")
+    rows = [(row, percent(some)) for row, some in rights.items()]
+    print_table(("A rotated picture of", "Its file is first, or tied"), rows)
+    print(f"CPU time over `ezdxf.readfile`'s: median {median(ratios):.2f}, maximum {max(ratios):.2f}.\n")
 
 
 def sheets(_: Namespace, home: Path) -> None:
@@ -124,7 +137,7 @@ def sheets(_: Namespace, home: Path) -> None:
                 note(f"{row}, among twins, with `--size-tolerance 0.02`", number, hits)
                 other_sizes[row] += any(hit.id.startswith(f"{number}x") for hit in hits)
     print_table(("Query", "The exact part is first"), [(row, percent(some)) for row, some in rights.items()])
-    print(f"Lists with the part at another size: {dict(other_sizes)}. The page is {PAGE} mm.\n")
+    print(f"Lists with the part at another size: {dict(other_sizes)}.\n")
 
 
 def in_metres(country):
@@ -152,7 +165,7 @@ def countries(settings: Namespace, home: Path) -> None:
             if (name := feature["properties"]["NAME"]) in stored:
                 queries = (
                     {"polygon": feature},
-                    {"polygon": in_metres(shape(feature["geometry"])), "unit": "m"},
+                    {"polygon": in_metres(shape(feature["geometry"]))},
                 )
                 for (row, some), query in zip(rights.items(), queries, strict=True):
                     some.append((first := client.search(**query).hits[0].id) == name)

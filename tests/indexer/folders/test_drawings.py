@@ -3,8 +3,10 @@
 import sys
 
 import pytest
+import shapely
 from shapely import affinity
 
+from shapeseek.client import Item
 from shapeseek.indexer.folders.folder import Folder
 from tests.parts import FLAG, dxf_of, filling, pdf_of, picture_of, plate
 from tests.processes import run, run_json
@@ -31,6 +33,15 @@ def test_a_part_is_found_on_a_sheet_or_a_page_and_other_files_are_named(tmp_path
     assert part["box"] == pytest.approx([200, 0, 100, 60], abs=0.5) and part["score"] > 0.9
     assert (flag["id"], flag["page"], flag["mirrored"]) == ("parts/logos.ai", 1, False)
     assert flag["size_ratio"] == pytest.approx(25.4 / 72, 0.01)
+
+
+def test_a_sheet_is_found_by_each_of_several_like_parts_and_as_a_whole(client):
+    parts = [affinity.translate(plate([(20 + 15 * at, 20, 3)]), 110 * at) for at in range(4)]
+    client.upsert([Item("sheet", dxf_of(*parts))], wait=True)
+    boxes = [client.search(picture_of(affinity.rotate(part, 30))).hits[0].box for part in parts]
+    assert [box[0] for box in boxes] == pytest.approx([0, 110, 220, 330], abs=0.5)
+    [whole] = client.search(picture_of(shapely.MultiPolygon(parts), 900)).hits
+    assert whole.part is None and whole.score >= 0.85
 
 
 def test_without_its_extra_a_new_dxf_is_passed_over_and_a_stored_one_stays(indexer, folder, monkeypatch):

@@ -11,6 +11,7 @@ from shapely import affinity
 from shapely.geometry import mapping
 
 from shapeseek.client import InvalidInputError, Item, Query, WriteError
+from tests.drawing import blob
 from tests.parts import FLAG, in_degrees, picture_of, plate, svg_of
 from tests.processes import run
 
@@ -132,6 +133,16 @@ def test_a_plot_has_its_true_shape_and_size_at_any_place(client, place):
     )
     found = client.inspect(polygon=plot.polygon)
     assert (found.unit, found.outlines[0].real_area) == ("m", pytest.approx(FLAG.area, 1e-3))
+
+
+def test_a_coarse_place_finds_the_feature_of_its_size_before_a_likelier_islet(client):
+    land = affinity.scale(shapely.Polygon(blob(4)), 1e4, 1e4)
+    coarse, closer = (land.simplify(share * land.area**0.5) for share in (0.1, 0.04))
+    stored = {"land": land, "islet": affinity.scale(closer, 0.05, 0.05)}
+    client.upsert([Item(name, polygon=shape, unit="m") for name, shape in stored.items()], wait=True)
+    assert ids(client.search(polygon=coarse, ranking="verified")) == ["islet", "land"]
+    assert ids(client.search(polygon=coarse)) == ["land", "islet"]
+    assert ids(client.search(polygon=closer))[0] == "islet"
 
 
 def test_a_shape_that_is_cut_at_the_date_line_is_whole_again(client):

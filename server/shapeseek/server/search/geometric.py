@@ -12,8 +12,10 @@ import numpy as np
 from shapeseek.errors.arguments import invalid
 from shapeseek.images.scene import box_of
 from shapeseek.server.search.describing import Describer
+from shapeseek.server.search.places import search_places
 from shapeseek.server.search.query import SIZED_MODES, Options
 from shapeseek.server.search.results import Hit, Instance, SearchResult
+from shapeseek.server.search.sheet_parts import search_other_parts
 from shapeseek.server.search.sizes import SizeLimit
 from shapeseek.server.search.stored_figures import load_figures
 from shapeseek.server.search.table import VERIFIED
@@ -31,12 +33,23 @@ NEAR_SIZES = (0.01, 0.1, 0.5)
 MAX_TIES = 1_000
 
 
-def search_geometry(search: Search, describer: Describer, options: Options) -> SearchResult:
-    """Search, and read a query both as lengths and as degrees if it states neither and could be either."""
-    query, found = describer.query, search_views(partial(_search_by_size, search), describer, options)
+def search_geometry(search: Search, describer: Describer, options: Options, is_default: bool) -> SearchResult:
+    """Search. `is_default` says that the caller chose no mode, no ranking and no outlines."""
+    for step in (search_other_parts, _search_by_size, search_views):
+        search = partial(step, search)
+    search = partial(search_places, search) if is_default else search
+    found = _search_either_way(search, describer, options)
+    if options.mode not in SIZED_MODES:
+        return found
+    return replace(found, hits=_with_parts(found.hits, describer))
+
+
+def _search_either_way(search: Search, describer: Describer, options: Options) -> SearchResult:
+    """Read a query both as lengths and as degrees, if it states neither and could be either."""
+    query, found = describer.query, search(describer, options)
     if query.geometry and query.may_be_either and not _is_copy(found) and query.geometry.may_be_geographic:
         other = replace(query.geometry, is_geographic=not query.geometry.is_geographic)
-        second = _search_by_size(search, replace(describer, query=replace(query, geometry=other)), options)
+        second = search(replace(describer, query=replace(query, geometry=other)), options)
         if second.hits and (_is_copy(second) or second.hits[0].unit.name == "m"):
             return max(found, second, key=lambda one: one.hits[0].match.score if one.hits else -1)
     return found
@@ -67,9 +80,7 @@ def _search_by_size(search: Search, describer: Describer, options: Options) -> S
     else:
         is_ring = bool(query.geometry) and options.ranking != VERIFIED and options.mode != "object"
         found = _nearest_first(within, options, is_ring)
-    return replace(
-        found, hits=_with_parts(found.hits, describer), describe_seconds=seconds + found.describe_seconds
-    )
+    return replace(found, describe_seconds=seconds + found.describe_seconds)
 
 
 def _require_pixels(nearest: list[Hit]) -> None:
@@ -143,11 +154,13 @@ def _with_parts(hits: list[Hit], describer: Describer) -> list[Hit]:
     if not (wanted and describer.catalog and describer.shape().filled):
         return hits
     figures, shape = load_figures(describer.catalog(), describer.collection, wanted), describer.shape()
-    query_box = box_of([shape.points(number) for number in range(shape.on_first_page)])
     placed = []
     for hit in hits:
         if hit.id in figures and wanted[hit.id][2] == hit.part:
             box = box_of([outline.points() for outline in figures[hit.id].outlines.values()])
+            query_box = box_of(
+                [shape.points(number) for number in hit.query_view or range(shape.on_first_page)]
+            )
             hit = replace(hit, instances=(Instance(hit.match.score, query_box, box, _matrix(hit.match)),))
         placed.append(hit)
     return placed

@@ -59,6 +59,8 @@ class Hit:
     unit: Unit = Unit(PIXELS)  # noqa: RUF009
     size_ratio: float | None = None
     part: int | None = None
+    query_view: tuple[int, ...] = ()
+    """The numbers of the query's outlines, if only one of its parts was matched."""
     is_whole: bool = False
     """Whether the outline is its image's only one."""
     query_page: int = 0

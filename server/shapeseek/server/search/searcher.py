@@ -64,6 +64,7 @@ class Searcher:
         if selects_outlines(query, options) and not mode.selects_outlines:
             raise invalid("Only `object` mode has outlines to choose, list or limit by area.")
         describer = Describer(query, collection, self.catalog, max(MAX_FIGURE_OUTLINES, query.outline + 1))
+        is_default = options.mode == "auto" and not (options.ranking or selects_outlines(query, options))
         k, options = options.k, replace(options, ranking=ranking_for(query, options))
         if options.exclude_query:
             if query.id is None:
@@ -73,7 +74,7 @@ class Searcher:
         if is_read_as_lines(query, options):
             found = self._search(condition, describer, options)
         else:
-            found = search_geometry(partial(self._search, condition), describer, options)
+            found = search_geometry(partial(self._search, condition), describer, options, is_default)
         hits = [hit for hit in found.hits if not (options.exclude_query and hit.id == describer.own_id)]
         truncated = found.truncated or (options.is_range and len(hits) > k)
         return replace(found, hits=hits[:k], truncated=truncated)

@@ -22,28 +22,33 @@ def search_views(search: Search, describer: Describer, options: Options) -> Sear
     If none has, the largest part's hits are added, since a side view is like too many things.
     """
     found, own = search(describer, options), describer.own_id
-
-    def has_copy(hits: list[Hit]) -> bool:
-        return any(hit.match.score >= COPY_SCORE and not hit.instances and hit.id != own for hit in hits)
-
-    if options.ranking != VERIFIED or found.mode == "edges" or has_copy(found.hits):
+    if options.ranking != VERIFIED or found.mode == "edges" or has_copy(found.hits, own):
         return found
     shape, added = describer.shape(), None
     for numbers in _parts(shape)[:MAX_VIEWS]:
         of_part = describer.with_shape(_only(shape, numbers))
         hits = [
-            replace(hit, query_outline=numbers[hit.query_outline]) for hit in search(of_part, options).hits
+            replace(hit, query_outline=numbers[hit.query_outline], query_view=tuple(numbers))
+            for hit in search(of_part, options).hits
         ]
-        if has_copy(hits):
+        if has_copy(hits, own):
             added = hits
             break
         added = hits if added is None else added
-    if not added:
-        return found
-    merged = VerifiedHits(options, own)
+    return merged(found, added, options) if added else found
+
+
+def has_copy(hits: list[Hit], own_id: str | None = None) -> bool:
+    """Say whether any hit but the query's own image is a copy."""
+    return any(hit.match.score >= COPY_SCORE and not hit.instances and hit.id != own_id for hit in hits)
+
+
+def merged(found: SearchResult, added: list[Hit], options: Options) -> SearchResult:
+    """Add hits to a result in the order of their scores, and keep each image's best."""
+    hits = VerifiedHits(options, None)
     for hit in found.hits + added:
-        merged.add("scene" if hit.instances else "figure", [hit])
-    best = [hit for _, hit in merged.ranked()]
+        hits.add("scene" if hit.instances else "figure", [hit])
+    best = [hit for _, hit in hits.ranked()]
     truncated = found.truncated or (options.is_range and len(best) > options.k)
     return replace(found, hits=best[: options.k], truncated=truncated)
 
