@@ -6,9 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shapeseek.errors import ShapeseekError
-from shapeseek.store.filters.conditions import matching
+from shapeseek.indexer.compaction.compactor import Compactor
+from shapeseek.indexer.compaction.planning import Policy
+from shapeseek.store.filters.conditions import matching, passing
 from shapeseek.store.filters.syntax import parse_filter
 from shapeseek.store.filters.terms import TermIndex
+from shapeseek.store.index.snapshot import Snapshots
+from tests.stocking import described, ids, put, search
 
 SIGNS = {"=": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 names = st.sampled_from(["a", "b", "unit price", "and"])
@@ -55,8 +59,10 @@ expressions = st.recursive(
 
 
 def chosen(text, metadata):
-    terms = TermIndex.of([json.dumps(record) for record in metadata])
-    return matching(parse_filter(text), terms, len(metadata)).nonzero()[0].tolist()
+    condition, terms = parse_filter(text), TermIndex.of(enumerate(map(json.dumps, metadata)))
+    found = matching(condition, [terms], len(metadata))
+    assert found.tolist() == passing(condition, metadata).tolist()
+    return found.nonzero()[0].tolist()
 
 
 @settings(max_examples=300)
@@ -115,3 +121,22 @@ def test_an_expression_reads_as_people_type_it(text, expected):
 def test_a_bad_expression_is_explained(text, cause):
     with pytest.raises(ShapeseekError, match=cause):
         parse_filter(text)
+
+
+def test_a_long_list_is_left_out_of_segments_and_still_filters(local_catalog):
+    def metadata(name):
+        return {"n": int(name), "vector": [int(name) + at / 1000 for at in range(768 if int(name) % 2 else 2)]}
+
+    put(local_catalog, {str(seed): described(seed) for seed in range(4)}, metadata)
+    Compactor(local_catalog, Policy(seal_at=1)).settle()
+    put(local_catalog, {"5": described(5)}, metadata)
+    snapshots = Snapshots(local_catalog)
+    segment, fresh = (reader.data for reader in snapshots.current("default").readers)
+    assert (len(segment.term_images), len(fresh.term_images)) == (4 + 2 + 2 * 2, 0)
+    for text, expected in {
+        "vector = 1.5": ["1"],
+        "vector > 2 and n != 3": ["2", "5"],
+        "not vector < 3.001": ["5"],
+        "vector = null": [],
+    }.items():
+        assert sorted(ids(search(snapshots, 0, text))) == expected

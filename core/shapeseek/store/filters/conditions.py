@@ -3,13 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from shapeseek.errors.cancellation import checkpoint
 from shapeseek.shapes.arrays import Flags
-from shapeseek.store.filters.terms import AFTER_ALL, Scalar, TermIndex, encoded, name_prefix
+from shapeseek.store.filters.terms import AFTER_ALL, NAME_BYTES, Scalar, TermIndex, encoded, name_prefix
 
 # Appended to a term, it gives the first one that could follow it.
 _JUST_AFTER = b"\0"
@@ -67,17 +68,29 @@ def compared(name: str, sign: str, value: Scalar) -> Filter:
 
 def passing(condition: Filter, metadata: Sequence[Mapping[str, Any]]) -> Flags:
     """Return an (n,) bool array that says which of a few images' metadata meets a condition."""
-    return matching(condition, TermIndex.of([json.dumps(one) for one in metadata]), len(metadata))
+    terms = TermIndex.of(enumerate(map(json.dumps, metadata)), names_in(condition))
+    return matching(condition, [terms], len(metadata))
 
 
-def matching(condition: Filter, terms: TermIndex, images: int) -> Flags:
-    """Return an (images,) bool array that is true for the images that meet a condition."""
+def names_in(condition: Filter) -> frozenset[bytes]:
+    """Return the prefixes of the names that a condition reads."""
+    match condition:
+        case Within(ranges):
+            return frozenset(low[:NAME_BYTES] for low, _ in ranges)
+        case Not(inner):
+            return names_in(inner)
+        case AllOf(several) | AnyOf(several):
+            return frozenset().union(*map(names_in, several))
+
+
+def matching(condition: Filter, terms: Sequence[TermIndex], images: int) -> Flags:
+    """Return an (images,) bool array that says which images meet a condition, by their terms in any index."""
     checkpoint()
     match condition:
         case Within(ranges):
             found = np.zeros(images, np.bool_)
-            for low, high in ranges:
-                found[terms.images_between(low, high)] = True
+            for (low, high), index in product(ranges, terms):
+                found[index.images_between(low, high)] = True
         case Not(inner):
             found = ~matching(inner, terms, images)
         case AllOf(several) | AnyOf(several):

@@ -4,7 +4,7 @@ import json
 import struct
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Set
 from hashlib import blake2b
 from itertools import chain
 from typing import Any, NamedTuple, Self
@@ -20,6 +20,8 @@ AFTER_ALL = b"\xff"
 
 # Names are hashed, so that a long one does not repeat in each of its values' terms.
 NAME_BYTES = 8
+# A longer list, such as an embedding, is indexed only when a filter names it.
+MAX_INDEXED_VALUES = 64
 
 
 def name_prefix(name: str) -> bytes:
@@ -40,27 +42,33 @@ def encoded(value: Scalar) -> bytes:
     return struct.pack(">cQH", b"n", bits ^ ((1 << 64) - 1 if nearest < 0 else 1 << 63), remainder + 1024)
 
 
-def _terms(value: Any, name: blake2b) -> Iterator[bytes]:
+def _add_values(value: Any, name: blake2b, found: dict[bytes, list[Any]]) -> None:
     """Each item of a list counts as a value of its name; an object's fields are named with a dot."""
-    if isinstance(value, list):
+    if not isinstance(value, list):
+        found[name.digest()].append(value)
+    elif {list, dict}.isdisjoint(map(type, value)):
+        found[name.digest()] += value
+    else:
         for item in value:
-            yield from _terms(item, name)
-    elif isinstance(value, dict):
-        yield name.digest() + b"o"
+            _add_values(item, name, found)
+    if isinstance(value, dict):
         for field, inner in value.items():
             longer = name.copy()
             longer.update(b"." + field.encode())
-            yield from _terms(inner, longer)
-    elif value is not None:
-        yield name.digest() + encoded(value)
+            _add_values(inner, longer, found)
 
 
-def _terms_of(metadata: Mapping[str, Any]) -> set[bytes]:
-    return {
-        term
-        for name, value in metadata.items()
-        for term in _terms(value, blake2b(name.encode(), digest_size=NAME_BYTES))
-    }
+def _terms_of(metadata: Mapping[str, Any], names: Set[bytes] | None) -> set[bytes]:
+    found: dict[bytes, list[Any]] = defaultdict(list)
+    for name, value in metadata.items():
+        _add_values(value, blake2b(name.encode(), digest_size=NAME_BYTES), found)
+    terms = set()
+    for prefix, values in found.items():
+        if names is None and len(values) > MAX_INDEXED_VALUES:
+            terms.add(prefix + AFTER_ALL)  # No condition's range holds this term.
+        elif names is None or prefix in names:
+            terms |= {prefix + (b"o" if isinstance(one, dict) else encoded(one)) for one in values if one is not None}
+    return terms
 
 
 class TermIndex(NamedTuple):
@@ -74,12 +82,15 @@ class TermIndex(NamedTuple):
     term_image_starts: Integers
 
     @classmethod
-    def of(cls, metadata: Sequence[str]) -> Self:
-        """Build the index from each image's metadata, given as JSON."""
+    def of(cls, metadata: Iterable[tuple[int, str]], names: Set[bytes] | None = None) -> Self:
+        """Build the index from images' numbers and their metadata, given as JSON.
+
+        It holds every value of the names with these prefixes, or else all but long lists.
+        """
         holders: dict[bytes, list[int]] = defaultdict(list)
-        for image, text in enumerate(metadata):
+        for image, text in metadata:
             if text != "{}":
-                for term in _terms_of(json.loads(text)):
+                for term in _terms_of(json.loads(text), names):
                     holders[term].append(image)
         terms = sorted(holders)
         return cls(
@@ -88,6 +99,10 @@ class TermIndex(NamedTuple):
             np.fromiter(chain.from_iterable(holders[term] for term in terms), np.int32),
             np.cumsum([0, *(len(holders[term]) for term in terms)], dtype=np.int64),
         )
+
+    def left_out(self, prefix: bytes) -> Indices:
+        """Return the int32 numbers of the images whose list of this name was too long to be indexed."""
+        return self.images_between(prefix + AFTER_ALL, prefix + 2 * AFTER_ALL)
 
     def images_between(self, low: bytes, high: bytes) -> Indices:
         """Return the int32 numbers, with repeats, of the images with a term t where low <= t < high."""

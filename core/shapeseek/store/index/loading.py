@@ -13,7 +13,6 @@ from sqlalchemy import Connection, Select, Table, bindparam, select
 from shapeseek.shapes.arrays import Bytes, SignedBytes, Vectors
 from shapeseek.shapes.lengths import NAMES
 from shapeseek.store.descriptors import IN_SEGMENTS, STORED, Chunk, Per
-from shapeseek.store.filters.terms import TermIndex
 from shapeseek.store.index.feature_files import feature_arrays, scene_arrays
 from shapeseek.store.index.segment_data import SegmentData
 from shapeseek.store.tables.collections import Collection
@@ -116,7 +115,6 @@ def load_segment_data(
         row_counts=np.array(counts, np.uint16),
         unit_names=np.array([NAMES.index(unit.name) for *_, unit in records], np.uint8),
         unit_sizes=np.array([unit.size for *_, unit in records], np.float64),
-        **TermIndex.of([metadata for _, metadata, *_ in records])._asdict(),
         **arrays,
     )
     return data, eoacs

@@ -1,14 +1,16 @@
 """The flat arrays that a search reads: in memory for fresh rows, and mapped from a file for a segment."""
 
 import json
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shapeseek.errors.cancellation import checkpoint
 from shapeseek.shapes.arrays import Bytes, Floats, Indices, Integers, Vectors
 from shapeseek.shapes.lengths import NAMES, Unit
 from shapeseek.shapes.units import SUBSAMPLE_STRIDE
@@ -20,6 +22,9 @@ from shapeseek.store.index.feature_files import FeatureArrays
 if TYPE_CHECKING:
     from shapeseek.shapes.descriptors.figures import Figures
     from shapeseek.shapes.ivf.quantiser import Quantiser
+
+# Indexes that filters have called for are kept for this many sets of names.
+TERM_INDEXES_KEPT = 8
 
 InvertedLists = tuple[Indices, Indices]
 """Cell c has rows[starts[c] : starts[c + 1]]. With no `rows`, the arrays are in that order."""
@@ -56,11 +61,11 @@ class SegmentData(DescriptorArrays, FeatureArrays):
     """The place of each image's unit in `lengths.NAMES`."""
     unit_sizes: Floats
 
-    # The metadata's TermIndex.
-    term_text: Bytes
-    term_starts: Integers
-    term_images: Indices
-    term_image_starts: Integers
+    # The metadata's TermIndex. Only a segment's file has one, so that no search waits for it to be built.
+    term_text: Bytes = field(default_factory=lambda: np.empty(0, np.uint8))
+    term_starts: Integers = field(default_factory=lambda: np.empty(0, np.int64))
+    term_images: Indices = field(default_factory=_no_rows)
+    term_image_starts: Integers = field(default_factory=lambda: np.empty(0, np.int64))
 
     # Figure f has the outlines figure_rows[figure_starts[f] : figure_starts[f + 1]].
     figure_starts: Indices
@@ -128,10 +133,22 @@ class SegmentData(DescriptorArrays, FeatureArrays):
         columns = self.signatures, self.angles, self.holes, self.placements
         return Figures(*columns, self.figure_starts, self.figure_rows, self.figure_shares)
 
-    @property
-    def terms(self) -> TermIndex:
-        """The inverted index of the metadata."""
-        return TermIndex(self.term_text, self.term_starts, self.term_images, self.term_image_starts)
+    def terms(self, names: frozenset[bytes]) -> list[TermIndex]:
+        """Return inverted indexes that together hold every value of the names with these prefixes."""
+        if not len(self.term_starts):
+            return [self._terms_on_demand(names)]
+        stored = TermIndex(self.term_text, self.term_starts, self.term_images, self.term_image_starts)
+        long = frozenset(name for name in names if len(stored.left_out(name)))
+        return [stored, self._terms_on_demand(long)] if long else [stored]
+
+    @cached_property
+    def _terms_on_demand(self) -> Callable[[frozenset[bytes]], TermIndex]:
+        # A bound method would make a cycle, and keep the segment's file mapped after its last use.
+        return lru_cache(TERM_INDEXES_KEPT)(partial(_term_index, self.text, self.text_starts))
+
+    def with_terms(self) -> Self:
+        """Return a copy with the inverted index of its metadata."""
+        return replace(self, **_term_index(self.text, self.text_starts, None)._asdict())
 
     @cached_property
     def id_index(self) -> SubstringIndex:
@@ -169,6 +186,15 @@ class SegmentData(DescriptorArrays, FeatureArrays):
 
     def _reordered(self, per: Per, order: Integers) -> dict[str, NDArray[Any]]:
         return {name: getattr(self, name)[order] for name, one in IN_SEGMENTS.items() if one.per is per}
+
+
+def _term_index(text: Bytes, starts: Integers, names: frozenset[bytes] | None) -> TermIndex:
+    def metadata() -> Iterator[str]:
+        for start, end in zip(starts[1::2].tolist(), starts[2::2].tolist(), strict=True):
+            checkpoint()
+            yield str(text.data[start:end], "utf-8")
+
+    return TermIndex.of(enumerate(metadata()), names)
 
 
 def _starts(cells: Integers, count: int) -> Indices:

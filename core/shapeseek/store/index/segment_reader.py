@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from shapeseek.shapes.arrays import Flags, Indices, Integers
-from shapeseek.store.filters.conditions import Filter, matching
+from shapeseek.store.filters.conditions import Filter, matching, names_in
 from shapeseek.store.index.segment_data import RowKind, SegmentData
 
 if TYPE_CHECKING:
@@ -47,9 +47,9 @@ class SegmentReader:
 
     def filtered(self, condition: Filter) -> "SegmentReader":
         """Return a reader in which the images that fail a condition count as deleted."""
-        reader = self._filtered.pop(condition, None) or replace(
-            self, alive_images=self.alive_images & matching(condition, self.data.terms, len(self.data.keys))
-        )
+        if not (reader := self._filtered.pop(condition, None)):
+            passing = matching(condition, self.data.terms(names_in(condition)), len(self.data.keys))
+            reader = replace(self, alive_images=self.alive_images & passing)
         self._filtered[condition] = reader
         for stale in list(self._filtered)[:-FILTERS_KEPT]:
             self._filtered.pop(stale, None)

@@ -60,7 +60,7 @@ def build_segment(catalog: Catalog, collection: int, span: Span, quantiser_key: 
         quantiser = load_quantiser(connection, quantiser_key) if quantiser_key else None
     data, eoacs = found
     data = data.indexed(quantiser, eoacs) if quantiser else data
-    name, (content, checksum) = uuid.uuid4().hex, packed(data)
+    name, (content, checksum) = uuid.uuid4().hex, packed(data.with_terms())
     with catalog.explained():
         catalog.files.write(name, content)
     rows = len(data.images) + len(data.page_images) + SCENE_ROWS * len(data.scene_images)
