@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from shapeseek.shapes.descriptors.description import CURVE_POINTS, Description
 from shapeseek.shapes.descriptors.figures import group_figures
-from shapeseek.shapes.descriptors.fourier import fourier_descriptors_of
+from shapeseek.shapes.descriptors.invariants import blocks_of, invariants_of
 from shapeseek.store.descriptors import DECLARED
 from shapeseek.store.index import loading
 from shapeseek.store.tables.collections import find_collection
@@ -37,7 +37,9 @@ def test_figures_are_whole_and_in_the_order_of_ids_whatever_the_chunks(local_cat
     for ours, expected in zip(data.figures, whole, strict=True):
         np.testing.assert_array_equal(ours, expected, strict=True)
     np.testing.assert_array_equal(data.figure_images, data.images[whole.rows[whole.starts[:-1]]], strict=True)
-    np.testing.assert_allclose(data.fourier_descriptors, fourier_descriptors_of(whole).astype(int), atol=1)
+    blocks = blocks_of(invariants_of(whole), whole.starts)
+    np.testing.assert_allclose(data.figure_blocks, blocks.figure_blocks.astype(int), atol=1)
+    np.testing.assert_array_equal(data.block_figures, blocks.block_figures, strict=True)
     assert all(array.flags.c_contiguous for array in data.arrays().values())
 
 

@@ -207,10 +207,10 @@ def _profiles(chunk: Chunk) -> SignedBytes:
     return profiles_of(list(chunk["curves"]), chunk["angles"])
 
 
-def _fourier_descriptors(chunk: Chunk) -> Bytes:
-    from shapeseek.shapes.descriptors.fourier import fourier_descriptors_of
+def _invariants(chunk: Chunk) -> Bytes:
+    from shapeseek.shapes.descriptors.invariants import invariants_of
 
-    return fourier_descriptors_of(chunk.figures)
+    return invariants_of(chunk.figures)
 
 
 def _polar_descriptors(chunk: Chunk) -> Bytes:
@@ -252,13 +252,14 @@ class DescriptorArrays:
     template_frames: Floats = _derived(Per.FIGURE, lambda chunk: chunk.templates.frames)
     template_samples: SignedBytes = _derived(Per.FIGURE, lambda chunk: chunk.templates.coarse_samples())
     figure_shares: Vectors = _derived(Per.FIGURE_OUTLINE, lambda chunk: chunk.figures.shares)
-    fourier_descriptors: Bytes = _derived(Per.FIGURE_OUTLINE, _fourier_descriptors)
 
 
 IN_SEGMENTS: dict[str, Stored | Derived] = {
     array.name: array.metadata["declaration"] for array in fields(DescriptorArrays)
 }
-DECLARED = IN_SEGMENTS | {
+DECLARED: dict[str, Stored | Derived] = IN_SEGMENTS | {
+    # A segment keeps these in another order, as its `figure_blocks`.
+    "invariants": Derived(Per.FIGURE_OUTLINE, _invariants),
     # Only the catalog keeps these.
     "eoacs": Stored(Per.OUTLINE, "eoac", "eoac", (OUTLINE_EOAC_SIZE,), "<f2", np.float32),
     "curves": StoredCurve(Per.OUTLINE, "curve", "curve", (CURVE_POINTS, 2), "<i2", np.int16),

@@ -7,7 +7,10 @@ from shapeseek.indexer.compaction.planning import Policy
 from shapeseek.server.search import pipeline
 from shapeseek.server.search.modes.figure import FigureReading
 from shapeseek.server.search.query import Options
+from shapeseek.shapes.descriptors.figures import figure_of
 from shapeseek.shapes.distances.alignment import AlignmentLimits, Ranking
+from shapeseek.shapes.distances.figure_estimates import FigureProbe, estimate_scores
+from shapeseek.shapes.distances.figure_matching import SCORE, match_figures
 from shapeseek.shapes.distances.pairwise import compare
 from shapeseek.store.catalog import Catalog
 from tests.drawing import FLAG, LEFT_ARROW, SQUARE, blob, disc, moved, star
@@ -158,3 +161,21 @@ def test_a_search_stops_when_its_caller_has_gone(crowd):
 
     with cancellable(gone), pytest.raises(EOFError):
         find(stocked(crowd, {}), figure(disc()), exact=True)
+
+
+def test_the_estimates_put_the_best_matches_among_the_first(local_catalog):
+    """The figures have from one to six outlines, so that a block holds figures of several sizes."""
+    chance, shapes = np.random.default_rng(0), [blob(seed, 64) for seed in range(12)]
+
+    def assorted():
+        places = chance.uniform((0.2, -2, -2), (1, 2, 2), (chance.integers(1, 7), 3))
+        return figure(*(at(shapes[chance.integers(12)], *place) for place in places))
+
+    [reader] = stocked(local_catalog, {str(number): assorted() for number in range(300)}).readers
+    data, found = reader.data, []
+    for _ in range(20):
+        query = figure_of(assorted())
+        exact = match_figures(query, 0, data.figures, np.arange(300), True, np.pi)[:, SCORE]
+        estimates = estimate_scores(FigureProbe.of(query), data.blocks)
+        found.append(np.isin(np.argsort(-exact)[:5], np.argsort(-estimates)[:60]).mean())
+    assert np.mean(found) > 0.9

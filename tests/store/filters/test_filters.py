@@ -125,7 +125,10 @@ def test_a_bad_expression_is_explained(text, cause):
 
 def test_a_long_list_is_left_out_of_segments_and_still_filters(local_catalog):
     def metadata(name):
-        return {"n": int(name), "vector": [int(name) + at / 1000 for at in range(768 if int(name) % 2 else 2)]}
+        return {
+            "n": int(name),
+            "vector": [int(name) + at / 1000 for at in range(768 if int(name) % 2 else 2)],
+        }
 
     put(local_catalog, {str(seed): described(seed) for seed in range(4)}, metadata)
     Compactor(local_catalog, Policy(seal_at=1)).settle()

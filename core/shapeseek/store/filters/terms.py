@@ -67,7 +67,11 @@ def _terms_of(metadata: Mapping[str, Any], names: Set[bytes] | None) -> set[byte
         if names is None and len(values) > MAX_INDEXED_VALUES:
             terms.add(prefix + AFTER_ALL)  # No condition's range holds this term.
         elif names is None or prefix in names:
-            terms |= {prefix + (b"o" if isinstance(one, dict) else encoded(one)) for one in values if one is not None}
+            terms |= {
+                prefix + (b"o" if isinstance(one, dict) else encoded(one))
+                for one in values
+                if one is not None
+            }
     return terms
 
 

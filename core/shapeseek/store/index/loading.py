@@ -56,8 +56,10 @@ def _chunks(rows: Iterable[AnyRow], numbers: dict[int, int]) -> Iterator[Chunk]:
 
 def _outline_arrays(chunks: Iterable[Chunk]) -> dict[str, NDArray[Any]]:
     """Join the chunks' arrays for outlines and figures, with the outlines' EOACs among them."""
+    from shapeseek.shapes.descriptors.invariants import blocks_of  # Most commands never need numba.
+
     kinds = {name: one.per for name, one in IN_SEGMENTS.items() if one.per is not Per.PAGE}
-    kinds["eoacs"] = Per.OUTLINE
+    kinds |= {"eoacs": Per.OUTLINE, "invariants": Per.FIGURE_OUTLINE}
     pieces, first_row = defaultdict(list), 0
     features, featured, first_figure = [], [], 0
     for chunk in chunks:
@@ -84,6 +86,7 @@ def _outline_arrays(chunks: Iterable[Chunk]) -> dict[str, NDArray[Any]]:
         order = np.argsort(owner, kind="stable")
         arrays |= {name: arrays[name].take(order, axes[name]) for name in kinds if kinds[name] is per}
     arrays["figure_starts"] = np.append(0, arrays.pop("figure_sizes").cumsum()).astype(np.int32)
+    arrays |= blocks_of(arrays.pop("invariants"), arrays["figure_starts"])._asdict()
     return arrays
 
 

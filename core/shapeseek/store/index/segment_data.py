@@ -21,6 +21,7 @@ from shapeseek.store.index.feature_files import FeatureArrays
 
 if TYPE_CHECKING:
     from shapeseek.shapes.descriptors.figures import Figures
+    from shapeseek.shapes.descriptors.invariants import FigureBlocks
     from shapeseek.shapes.ivf.quantiser import Quantiser
 
 # Indexes that filters have called for are kept for this many sets of names.
@@ -70,6 +71,11 @@ class SegmentData(DescriptorArrays, FeatureArrays):
     # Figure f has the outlines figure_rows[figure_starts[f] : figure_starts[f + 1]].
     figure_starts: Indices
     figure_rows: Indices
+
+    # The figures' FigureBlocks.
+    figure_blocks: Bytes
+    block_starts: Indices
+    block_figures: Indices
 
     # Each channel's inverted lists. Empty without a quantiser.
     wavelet_starts: Indices = field(default_factory=_no_rows)
@@ -132,6 +138,13 @@ class SegmentData(DescriptorArrays, FeatureArrays):
 
         columns = self.signatures, self.angles, self.holes, self.placements
         return Figures(*columns, self.figure_starts, self.figure_rows, self.figure_shares)
+
+    @cached_property
+    def blocks(self) -> "FigureBlocks":
+        """The invariants of the figures' outlines."""
+        from shapeseek.shapes.descriptors.invariants import FigureBlocks
+
+        return FigureBlocks(self.figure_blocks, self.block_starts, self.block_figures)
 
     def terms(self, names: frozenset[bytes]) -> list[TermIndex]:
         """Return inverted indexes that together hold every value of the names with these prefixes."""

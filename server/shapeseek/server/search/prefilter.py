@@ -125,12 +125,16 @@ def coarse_scan(
     """Give every row an approximate score, and keep the best `shortlist` rows and a few for each hit.
 
     `scores` returns an (n,) float32 array for the rows of all segments in turn, in which higher is better.
+    A row that scores minus infinity is never kept.
     """
     budget = round(options.effort * shortlist) + SHORTLIST_ROWS_A_HIT * options.wanted
     if budget > MAX_SHORTLIST_SHARE * everything.size:
         return everything
-    best = np.argpartition(scores(everything), -budget)[-budget:]
-    return Candidates(everything.take(best), CandidateCounts(Counter(coarse_scan=budget)))
+    scored = scores(everything)
+    best = np.flatnonzero(scored > -np.inf)
+    if len(best) > budget:
+        best = best[np.argpartition(scored[best], -budget)[-budget:]]
+    return Candidates(everything.take(best), CandidateCounts(Counter(coarse_scan=len(best))))
 
 
 def _non_empty(rows: dict[SegmentReader, Rows]) -> dict[SegmentReader, Rows]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from shapeseek.errors.cancellation import checkpoint
 from shapeseek.server.search.describing import Describer
-from shapeseek.server.search.prefilter import Candidates, Rows, coarse_scan
+from shapeseek.server.search.prefilter import SHORTLIST_ROWS_A_HIT, Candidates, Rows, coarse_scan
 from shapeseek.server.search.query import Options
 from shapeseek.server.search.rankings.elastic import profiles_in
 from shapeseek.server.search.rankings.median import MedianRanking
@@ -19,9 +19,9 @@ from shapeseek.server.search.top_k import top_k_of_fits
 from shapeseek.shapes.arrays import Floats, Indices, Vectors
 from shapeseek.shapes.descriptors.description import Outline
 from shapeseek.shapes.descriptors.figures import figure_of
-from shapeseek.shapes.descriptors.fourier import approximate_scores, fourier_descriptors_of
 from shapeseek.shapes.distances.alignment import Match
 from shapeseek.shapes.distances.elastic_matching import ElasticMatcher, Profiles, elastic_scores
+from shapeseek.shapes.distances.figure_estimates import FigureProbe, estimate_scores
 from shapeseek.shapes.distances.figure_matching import ANCHORS, SCORE, figure_distances, match_figures
 from shapeseek.shapes.distances.sort_keys import distances_of
 from shapeseek.shapes.distances.top_k import KEY, ROW
@@ -29,8 +29,11 @@ from shapeseek.store.index.segment_data import SegmentData
 from shapeseek.store.index.segment_reader import SegmentReader
 from shapeseek.store.index.snapshot import Snapshot
 
-# This many figures are matched in full.
-SHORTLIST = 160
+# At least this many figures are matched in full, and at most so many times the root of all, and that share.
+MIN_SHORTLIST, SHORTLIST_PER_ROOT, SHORTLIST_SHARE = 160, 10, 0.1
+# Between those, a figure is matched if its estimate reaches this share of the k-th score among the first few.
+# The share falls as this power of the effort.
+ESTIMATE_MARGIN, EFFORT_POWER = 0.97, 0.2
 # Of those, k and this many come from the heaviest outline alone, and never more, since it may be a very
 # common one. They only add to the others, so a share of `object` mode's candidates is enough.
 NEAREST_OUTLINES = 15
@@ -83,24 +86,35 @@ class FigureReading(FigureRows):
             self._elastic = ElasticMatcher(Profiles.of(self._heaviest), 0, self._limits)
 
     def retrieve(self, snapshot: Snapshot) -> Candidates:
-        """Shortlist figures by their outlines' Fourier descriptors, and by the heaviest outline alone."""
-        # Fourier descriptors ignore the alignment limits, so under those the hits lie deeper in their order.
-        shortlist = round(SHORTLIST / math.sqrt(self._limits.allowed_fraction))
-        scores = partial(self._coarse_scores, snapshot)
-        return coarse_scan(self.scan(snapshot), scores, shortlist, self.options)
+        """Shortlist figures by their estimated scores, and by the heaviest outline alone."""
+        everything = self.scan(snapshot)
+        longest = min(SHORTLIST_PER_ROOT * math.sqrt(everything.size), SHORTLIST_SHARE * everything.size)
+        shortlist = round(self._widened(max(longest, MIN_SHORTLIST)))
+        return coarse_scan(everything, partial(self._coarse_scores, snapshot), shortlist, self.options)
+
+    def _widened(self, count: float) -> float:
+        """Estimates ignore the alignment limits, so under those the hits lie deeper in their order."""
+        return count / math.sqrt(self._limits.allowed_fraction)
 
     def _coarse_scores(self, snapshot: Snapshot, everything: Candidates) -> Vectors:
-        ours, scores = fourier_descriptors_of(self._figure), {}
+        """Estimate each figure's score. Those that are plainly short of the k-th hit's are ruled out."""
+        probe, by_reader = FigureProbe.of(self._figure), {}
         for reader in everything.rows:
             checkpoint()
-            stored, theirs = reader.data.figures, reader.data.fourier_descriptors
-            scores[reader] = approximate_scores(
-                ours, self._figure.shares, theirs, stored.shares, stored.starts
-            )
+            by_reader[reader] = estimate_scores(probe, reader.data.blocks)
         for _, reader, row in self._nearest_outlines(snapshot):
-            if reader in scores:
-                scores[reader][_figure_at(reader.data, row)] = np.inf
-        return everything.measure(lambda reader, figures: scores[reader][figures])
+            if reader in by_reader:
+                by_reader[reader][_figure_at(reader.data, row)] = np.inf
+        scores: Vectors = everything.measure(lambda reader, figures: by_reader[reader].take(figures))
+        wanted, effort = self.options.wanted, self.options.effort
+        count = round(effort * self._widened(MIN_SHORTLIST)) + SHORTLIST_ROWS_A_HIT * wanted
+        if SHORTLIST_SHARE * everything.size > 2 * count:
+            surest = np.argpartition(scores, -count)[-count:]
+            first = surest[np.argsort(-scores[surest])[: SHORTLIST_ROWS_A_HIT * wanted + NEAREST_OUTLINES]]
+            matched = Candidates(everything.take(first), everything.counts).measure(self._matches)
+            bound = np.sort(matched[:, SCORE])[-wanted] * ESTIMATE_MARGIN / effort**EFFORT_POWER
+            scores[scores < min(bound, scores[surest].min())] = -np.inf
+        return scores
 
     def _nearest_outlines(self, snapshot: Snapshot) -> list[tuple[int, SegmentReader, int]]:
         """Return the key, segment and row of the stored outlines that are nearest to the heaviest one."""
@@ -122,7 +136,7 @@ class FigureReading(FigureRows):
         """Match each figure in full, and return the k nearest images."""
         return top_k_of_fits(self.options, candidates, k, self._fit)
 
-    def _fit(self, reader: SegmentReader, figures: Rows) -> tuple[Floats, Floats, Indices]:
+    def _matches(self, reader: SegmentReader, figures: Rows) -> Floats:
         stored, limits, chunks = (
             reader.data.figures,
             (self._limits.mirror, math.radians(self._limits.effective_max_rotation)),
@@ -132,7 +146,10 @@ class FigureReading(FigureRows):
         for chunk in np.split(figures, np.flatnonzero(np.diff(numbers)) + 1):
             checkpoint()
             chunks.append(match_figures(self._figure, 0, stored, chunk, *limits))
-        fits = np.concatenate(chunks)
+        return np.concatenate(chunks)
+
+    def _fit(self, reader: SegmentReader, figures: Rows) -> tuple[Floats, Floats, Indices]:
+        fits = self._matches(reader, figures)
         if self.options.ranking == "elastic":
             elastic = self._elastic_scores(reader, figures)
             fits[:, SCORE] = (1 - ELASTIC_SHARE) * fits[:, SCORE] + ELASTIC_SHARE * elastic
