@@ -265,3 +265,25 @@ def test_a_drawing_has_the_same_pixels_with_and_without_text():
     plain, titled = (picture_of_svg(svg(body + more)) for more in ("", "<text></text>"))
     np.testing.assert_array_equal(plain.alpha, titled.alpha)
     np.testing.assert_allclose(plain.pixels.astype(int), titled.pixels, atol=1)
+
+
+@pytest.mark.parametrize("size", [(72, 754), (754, 71), (100, 101)])
+def test_a_bar_that_fills_its_page_is_a_rectangle(size):
+    bar = svg('<path d="M0 0H{}V{}H0Z"/>'.format(*size), 'viewBox="0 0 {} {}"'.format(*size))
+    [boundary] = figure_of_image(bar).boundaries
+    assert boundary.area == pytest.approx(np.prod(size), rel=0.06)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '<circle cx="80" cy="80" r="0"><animate attributeName="r" values="0;50;0;0" dur="1s"/></circle>',
+        '<circle cx="80" cy="80" r="50" opacity="0"><set attributeName="opacity" to="1"/></circle>',
+        '<circle cx="80" cy="80" r="50" transform="scale(0)"><animate attributeName="opacity" values="1;0"/>'
+        '<animateTransform attributeName="transform" values="80 80;0 0"/>'
+        '<animateTransform attributeName="transform" type="scale" from="0" to="1" additive="sum"/></circle>',
+    ],
+)
+def test_an_animation_that_starts_blank_is_read_at_its_fullest(body):
+    [boundary] = figure_of_image(svg(body)).boundaries
+    assert boundary.area == pytest.approx(np.pi * 50**2, rel=0.02)

@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from shapeseek.errors import Reason, ShapeseekError
+from shapeseek.images.formats.svg.animation import show_animated
 from shapeseek.images.formats.svg.checks import checked_document
-from shapeseek.images.formats.svg.parsing import Element, inflated, links, serialised
+from shapeseek.images.formats.svg.parsing import NUMBER, Element, inflated, links, serialised
 from shapeseek.images.formats.svg.renderer import draw
 from shapeseek.images.formats.svg.symbols import show_only_symbol
 from shapeseek.images.picture import MIN_AREA, Box, Detail, Picture, square
@@ -66,7 +67,6 @@ _PIXELS_PER_UNIT = {
     "em": 16,
 }
 _PHYSICAL_UNITS = ("pt", "pc", "mm", "cm", "in")
-_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _SHADOW_MARKUP = re.compile(rb"filter|opacity|image")
 
 _Size = tuple[float, float]
@@ -95,7 +95,7 @@ def _picture_of(markup: bytes, root: Element, region: Box | None) -> Picture:
         if _is_bold_and_plain(icon) and not _smallest_feature(cast(Bytes, icon.alpha)):
             return replace(icon, is_exact=True)
     drawn = _drawn(root, size, DRAWN_SIDE)
-    if _is_clear(drawn) and show_only_symbol(root):
+    if _is_clear(drawn) and (show_only_symbol(root) | show_animated(root)):
         size = _stated_size(root)
         drawn = _drawn(root, size, DRAWN_SIDE)
     if _is_clear(drawn) and not all(map(links, root.iter("{*}image"))):
@@ -288,7 +288,10 @@ def _pixels(markup: bytes, side: int, is_sized: bool = True) -> Bytes:
 
 def _picture(drawn: Bytes, size: _Size | None, min_area: float) -> Picture:
     red, green, blue, alpha = planes = cast(list[Bytes], cv2.split(drawn))
-    if all(plane.min() == plane.max() for plane in reversed(planes)) and drawn[0, 0].min() < 255:
+    # The page's size is rounded up, so its outermost pixels may be covered only in part.
+    inside = (slice(2, -2),) * 2 if min(alpha.shape) > 4 else (slice(None),) * 2
+    is_plain = all(plane[inside].min() == plane[inside].max() for plane in reversed(planes))
+    if is_plain and alpha[inside][0, 0] and drawn[inside][0, 0].min() < 255:
         # A drawing that paints its whole page one colour is a rectangle, where a scan would be blank.
         alpha[[0, -1]] = alpha[:, [0, -1]] = 0
     # Most icons have no colour, and one plane is a third of the work.
@@ -299,7 +302,7 @@ def _picture(drawn: Bytes, size: _Size | None, min_area: float) -> Picture:
 
 
 def _length(text: str) -> float | None:
-    found = re.fullmatch(rf"\s*({_NUMBER})([a-z]*)\s*", text)
+    found = re.fullmatch(rf"\s*({NUMBER})([a-z]*)\s*", text)
     pixels = float(found[1]) * _PIXELS_PER_UNIT.get(found[2], 0) if found else 0
     return pixels if 1e-9 < pixels < 1e9 else None
 
@@ -308,7 +311,7 @@ def _stated_size(root: Element) -> _Size | None:
     width, height = _length(root.get("width", "")), _length(root.get("height", ""))
     if width and height:
         return width, height
-    box = [_length(number) for number in re.findall(_NUMBER, root.get("viewBox", ""))]
+    box = [_length(number) for number in re.findall(NUMBER, root.get("viewBox", ""))]
     if len(box) != 4 or not box[2] or not box[3]:
         return None
     zoom = width / box[2] if width else height / box[3] if height else 1

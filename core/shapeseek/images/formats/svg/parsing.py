@@ -15,6 +15,7 @@ from shapeseek.images.formats.file_types import GZIP_SIGNATURE, looks_like_xml
 
 Element = etree._Element
 
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 NESTING = "levels of nesting in an SVG"
 ELEMENTS = "elements in an SVG, with each reference counted in full"
 _HARMLESS = ("WAR_NS_URI", "DTD_")
