@@ -91,3 +91,5 @@ def test_more_effort_finds_more_and_check_measures_it(large):
     [measured] = run_json("check", "--recall", "--store", large[0].store)
     recalls = [one["recall"] for one in measured["efforts"]]
     assert 0.8 < recalls[0] < recalls[1] <= measured["recall"] == 1
+    usual, thorough = measured["default"]["efforts"]
+    assert 0.8 < measured["default"]["recall"] == usual["recall"] <= thorough["recall"] <= 1

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 EFFORTS = (0.25, 0.5, 1, 2, 4)
 RECALL_QUERIES = 200
+# An exact default search takes seconds in a large collection, so it gets fewer.
+DEFAULT_SEARCH_EFFORTS, DEFAULT_SEARCH_QUERIES = (1, 4), 20
 RESTORE_OR_DISCARD = "Restore a backup or, without one, give up what is damaged with --discard-damaged."
 
 
@@ -53,20 +55,27 @@ def check(
 
 
 def _print_recall(target: Target, collection: str, as_json: bool) -> None:
-    from shapeseek.client.recall import measure_recall
+    from shapeseek.client.recall import measure_recall, sample_ids
 
     with target.connect(collection) as client:
-        measured = measure_recall(client, EFFORTS, RECALL_QUERIES)
-    if not measured:
-        raise ShapeseekError(Reason.NO_SHAPE_FOUND, "The collection has no outlines to search for.")
+        if not (ids := sample_ids(client, RECALL_QUERIES)):
+            raise ShapeseekError(Reason.NO_SHAPE_FOUND, "The collection has no outlines to search for.")
+        measured = {
+            "default": measure_recall(client, DEFAULT_SEARCH_EFFORTS, ids[:DEFAULT_SEARCH_QUERIES], "auto"),
+            "object": measure_recall(client, EFFORTS, ids, "object"),
+        }
     if as_json:
-        [usual] = (one for one in measured if one.effort == 1)
-        print_json({**vars(usual), "efforts": measured})
-    else:
-        rows = [(f"{one.effort:g}", f"{one.milliseconds:.1f}", f"{one.recall:.3f}") for one in measured]
-        print_table(
-            ("effort", "ms", "recall@10"), [*rows, ("exact", f"{measured[0].exact_milliseconds:.1f}", 1)]
-        )
+        summaries = {
+            name: {**vars(next(one for one in efforts if one.effort == 1)), "efforts": efforts}
+            for name, efforts in measured.items()
+        }
+        print_json({**summaries["object"], "default": summaries["default"]})
+        return
+    rows: list[tuple[object, ...]] = []
+    for name, efforts in measured.items():
+        rows += [(name, f"{one.effort:g}", f"{one.milliseconds:.1f}", f"{one.recall:.3f}") for one in efforts]
+        rows.append((name, "exact", f"{efforts[0].exact_milliseconds:.1f}", 1))
+    print_table(("search", "effort", "ms", "recall@10"), rows)
 
 
 def backup(
