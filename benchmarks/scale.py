@@ -184,16 +184,16 @@ def _cores(store: Path, polygons: list[Points]) -> None:
 
     def rate(cores: list[int], servers: int, bare: bool) -> float:
         os.sched_setaffinity(0, cores)
+        options = ("--processes", len(cores) // servers)
         with ExitStack() as stack:
             started = [
-                stack.enter_context(running("serve", "--store", store, "--port", 0)) for _ in range(servers)
+                stack.enter_context(running("serve", "--store", store, "--port", 0, *options))
+                for _ in range(servers)
             ]
             clients = stack.enter_context(ProcessPoolExecutor(CLIENTS, multiprocessing.get_context("spawn")))
             addresses = [started[number % servers].address for number in range(CLIENTS)]
-            for warming in [
-                clients.submit(_load, one, polygons, bare, time.time() + 3 - LOAD_SECONDS)
-                for one in addresses
-            ]:
+            # This load also makes a server start its further processes.
+            for warming in [clients.submit(_load, one, polygons, bare, time.time() + 2) for one in addresses]:
                 warming.result()
             load = partial(_load, polygons=polygons, bare=bare, start=time.time() + 1)
             return sum(clients.map(load, addresses)) / LOAD_SECONDS

@@ -16,6 +16,7 @@ from shapeseek.server.api.service import Service
 from shapeseek.server.settings import ServerSettings
 from shapeseek.server.transport.admission import Admission
 from shapeseek.server.transport.grpc_server import GrpcServer
+from shapeseek.shapes.cores import usable_cores
 from shapeseek.store.catalog import Catalog
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ def serve(catalog: Catalog, settings: ServerSettings, ready: Callable[[str, str 
     """Run a server until interrupted. `ready` is called with the addresses of gRPC and of any HTTP."""
     _raise_file_limit()
     if not settings.cluster:
-        _serve(Service(lambda: catalog, settings.max_pending_writes), settings, ready)
+        processes = settings.processes or usable_cores()
+        _serve(Service(lambda: catalog, settings.max_pending_writes, processes=processes), settings, ready)
     from shapeseek.server.shards.router import ShardRouter
 
     with closing(ShardRouter(catalog, settings.cluster, settings.replicas)) as router:

@@ -25,6 +25,7 @@ class ServerSettings:
     tls_client_ca: Path | None
     public_url: tuple[str, ...]
     max_calls: int
+    processes: int | None
     stall_seconds: float
     max_pending_writes: int
     drain_seconds: float

@@ -59,6 +59,10 @@ class ServerOptions:
     max_calls: Annotated[
         int, setting("max_calls", "The limit on concurrent reads, on writes, and on watches.", LOAD, min=1)
     ] = MAX_CALLS
+    processes: Annotated[
+        int | None,
+        setting("processes", "The most processes that search; by default one a core.", LOAD, min=1),
+    ] = None
     stall_seconds: Annotated[
         float,
         setting("stall_seconds", "How long a request or its reader may stall.", LOAD, min=0.1, max=3_600),

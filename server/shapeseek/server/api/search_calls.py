@@ -9,6 +9,7 @@ from shapeseek.errors import ShapeseekError
 from shapeseek.errors.cancellation import checkpoint
 from shapeseek.images.figure import figure_of_image, warm_up
 from shapeseek.server.api import replies, requests
+from shapeseek.server.api.search_processes import SearchProcesses
 from shapeseek.server.search.searcher import Searcher
 from shapeseek.server.transport.faults import faults_as_internal
 from shapeseek.server.views import Views
@@ -27,10 +28,13 @@ TURN_SECONDS = 0.1
 class SearchCalls:
     """Answers the API's calls that match shapes, by handing them to a `Searcher`."""
 
-    def __init__(self, catalog: Callable[[], Catalog], views: Callable[[], Views], is_sharded: bool) -> None:
+    def __init__(
+        self, catalog: Callable[[], Catalog], views: Callable[[], Views], is_sharded: bool, processes: int
+    ) -> None:
         self._catalog, self._views, self._is_sharded = catalog, views, is_sharded
         self._searcher = Searcher(catalog, views)
         self._limits = threading.Semaphore(SEARCHES_A_CORE * usable_cores())
+        self._processes = SearchProcesses(catalog().reference, processes - 1) if processes > 1 else None
         warm_up()
 
     def warm_up(self) -> None:
@@ -52,14 +56,17 @@ class SearchCalls:
         has_turn = not self._is_sharded and self._limits.acquire(timeout=TURN_SECONDS)
         try:
             checkpoint()
-            started = time.perf_counter()
-            query, options = requests.query(request.query), requests.options(request)
-            reply = replies.search(self._searcher.search(query, options, request.collection, request.filter))
-            reply.timings.total_ms = 1000 * (time.perf_counter() - started)
-            return reply
+            return self._processes.search(request, self._search) if self._processes else self._search(request)
         finally:
             if has_turn:
                 self._limits.release()
+
+    def _search(self, request: api.SearchRequest) -> api.SearchResponse:
+        started = time.perf_counter()
+        query, options = requests.query(request.query), requests.options(request)
+        reply = replies.search(self._searcher.search(query, options, request.collection, request.filter))
+        reply.timings.total_ms = 1000 * (time.perf_counter() - started)
+        return reply
 
     def search_stream(self, stream: Iterable[api.SearchStreamRequest]) -> Iterator[api.SearchStreamResponse]:
         """Answer each search of a stream with its result or its error."""

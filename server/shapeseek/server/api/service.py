@@ -29,8 +29,9 @@ class Service:
         catalog: Callable[[], Catalog],
         max_pending: int = MAX_PENDING_WRITES,
         router: "ShardRouter | None" = None,
+        processes: int = 1,
     ) -> None:
-        self.catalog, self._max_pending = catalog, max_pending
+        self.catalog, self._max_pending, self._processes = catalog, max_pending, processes
         self._throttle = WriteThrottle()
         self.views, self._is_sharded = cache(lambda: Views(catalog(), router)), router is not None
 
@@ -38,7 +39,7 @@ class Service:
     def _searches(self) -> "SearchCalls":
         from shapeseek.server.api.search_calls import SearchCalls
 
-        return SearchCalls(self.catalog, self.views, self._is_sharded)
+        return SearchCalls(self.catalog, self.views, self._is_sharded, self._processes)
 
     @cached_property
     def _writes(self) -> "WriteCalls":
