@@ -19,6 +19,7 @@ NAMES = (
     "limits",
     "indexing",
     "scale",
+    "pictures",
     "prefilter",
     "churn",
     "rankings",
@@ -38,7 +39,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds mpeg7, kimia99 and the other sets")
     parser.add_argument("--icons", type=Path, required=True, help="the unpacked @iconify/json package")
     parser.add_argument("--outlines", type=int, default=1_000_000, help="the large collection's size")
-    parser.add_argument("--queries", type=int, default=200, help="queries in each family, for `scale`")
+    parser.add_argument("--queries", type=int, default=200, help="in each family of `scale` and `pictures`")
+    parser.add_argument("--exact-queries", type=int, default=50, help="of those, for recall in `pictures`")
     parser.add_argument("--minutes", type=float, default=10, help="for `soak` and `mishaps`")
     parser.add_argument("--kills", type=int, default=200, help="for `crashes`")
     parser.add_argument(
@@ -50,8 +52,8 @@ def main() -> None:
         help="of `cluster` or `geometry`",
     )
     parser.add_argument("--release-python", help="for `geometry`: a Python that has release 0.1.0")
-    parser.add_argument("--methods", nargs="+", help="for `accuracy`: only these rankings and peers")
     parser.add_argument("--sets", nargs="+", help="for `accuracy` and `scenes`: only these sets of queries")
+    parser.add_argument("--methods", nargs="+", help="for `accuracy` and `pictures`: only these searches")
     parser.add_argument("--sample", type=int, default=50, help="for `accuracy`: the sample's size in a set")
     parser.add_argument("--sample-only", action="store_true", help="for `accuracy`: skip the other queries")
     parser.add_argument(

@@ -72,13 +72,13 @@ def query_families(settings: Namespace) -> dict[str, list[Points]]:
     unseen = []
     for _, markup in reversed(shuffled_icons(settings.icons)):
         try:
-            unseen.append(_main_outline(markup.encode()))
+            unseen.append(main_outline(markup.encode()))
         except ShapeseekError:
             continue
         if len(unseen) == settings.queries:
             break
     rotated = [
-        _main_outline(_turned(path, chance.uniform(0, 360)))
+        main_outline(_turned(path, chance.uniform(0, 360)))
         for path in chance.sample(silhouettes, settings.queries)
     ]
     cut = [cut_outline(path, chance) for path in chance.sample(silhouettes, settings.queries)]
@@ -86,11 +86,11 @@ def query_families(settings: Namespace) -> dict[str, list[Points]]:
 
 
 def cut_outline(path: Path, chance: random.Random) -> Points:
-    points = np.roll(_main_outline(path.read_bytes()), chance.randrange(POLYGON_POINTS), axis=0)
+    points = np.roll(main_outline(path.read_bytes()), chance.randrange(POLYGON_POINTS), axis=0)
     return points[round(CUT_SHARE * POLYGON_POINTS) :]
 
 
-def _main_outline(image: bytes) -> Points:
+def main_outline(image: bytes) -> Points:
     return resample(figure_of_image(image).boundaries[0].points, POLYGON_POINTS, 0.0)
 
 
