@@ -24,6 +24,7 @@ from tests.drawing import (
     svg_polygon,
     write_blobs,
 )
+from tests.marks import mark, mark_picture, photograph, stamped
 from tests.page.browsing import (
     LEFT,
     PAIR,
@@ -54,6 +55,16 @@ def choose_pair(page):
     search_for(page, PAIR)
     expect(page.locator("#found")).to_contain_text("result")
     expect(page.locator("#picture .handle")).to_have_count(2)
+
+
+def box_of(shape):
+    """In the pixels of the picture that it is on."""
+    return np.array(shape.evaluate("one => ['x', 'y', 'width', 'height'].map(name => one.getBBox()[name])"))
+
+
+def centre_of(shape):
+    box = box_of(shape)
+    return box[:2] + box[2:] / 2
 
 
 def searched(page, action):
@@ -180,10 +191,32 @@ def test_a_hits_differences_are_marked(home):
     search_for(home, encoded(coverage(fitted(blob(5)), hole)))
     expect_hit(home, "blobs/5.png")
     tiles(home).first.click()
-    box = "mark => ['x', 'y', 'width', 'height'].map(name => mark.getBBox()[name])"
-    assert home.locator(".overlay .unmatched").evaluate(box) == pytest.approx([71, 71, 18, 18], abs=2)
-    x, y, width, height = home.locator("#detail .difference").first.evaluate(box)
-    assert (x + width / 2, y + height / 2) == pytest.approx((80, 80), abs=12)
+    assert box_of(home.locator(".overlay .unmatched")) == pytest.approx([71, 71, 18, 18], abs=2)
+    assert centre_of(home.locator("#detail .difference").first) == pytest.approx((80, 80), abs=12)
+
+
+def test_a_scenes_matches_are_boxed_on_whichever_picture_holds_them(page, client, show):
+    places = {"0": (150, 130), "1": (430, 260)}
+    picture = photograph(0)
+    for name, place in places.items():
+        picture = stamped(picture, mark(int(name)), place, 100, rotation=30)
+    client.upsert([Item(str(seed), mark_picture(mark(seed))) for seed in range(4)], wait=True)
+    show("search")
+    search_for(page, photo := encoded(picture, "JPEG", quality=90))
+    expect(page.locator("#picture .found")).to_have_count(2)
+    for name, place in places.items():
+        tile(page, name).hover()
+        assert centre_of(page.locator(".lit .match")) == pytest.approx(place, abs=15)
+        expect(page.locator(".lit text")).to_have_text(tile(page, name).locator(".place").inner_text())
+    tile(page, "1").click()
+    assert centre_of(page.locator(".overlay .theirs")) == pytest.approx(places["1"], abs=15)
+
+    client.upsert([Item("photo", photo)], wait=True)
+    button(page, "More like this").click()
+    assert centre_of(tile(page, "photo").locator(".match")) == pytest.approx(places["1"], abs=15)
+    expect(page.locator("#picture .found")).to_have_count(0)
+    tile(page, "photo").click()
+    assert centre_of(page.locator(".overlay .ours")) == pytest.approx(places["1"], abs=15)
 
 
 def test_the_options_narrow_the_results_and_a_reload_keeps_them(page, client, show):

@@ -1,9 +1,8 @@
 // Draw how two shapes match: each by itself, and one laid on the other with their differences marked.
 import { call } from "../api/requests.js";
-import { instancesOf } from "../search/places.js";
+import { boxesOf, liesInQuery } from "../search/places.js";
 import { html, svg } from "../view/dom.js";
 import {
-  areaOf,
   boundsOf,
   curveOf,
   mapOfHomography,
@@ -46,14 +45,16 @@ export const legend = ({ name }) => [
 
 /** The two pictures, with the places where one was found in the other. @param {Pair} pair @param {Picture} stored */
 export function sideBySide({ name, title, picture, shape, hit }, stored) {
-  const instances = instancesOf(hit);
+  const { inQuery, inStored } = boxesOf(hit);
   const piece = shape.polygon && svg("polyline", { class: "chosen", points: String(shape.polygon.xy) });
-  const ours = [piece, ...instances.map(({ query_box }) => boxMark("match", query_box))];
-  const theirs = [...instances.map(({ box }) => boxMark("match", box)), boxMark("difference", hit.difference_box)];
+  const ours = [piece, ...inQuery.map((box) => boxMark("match", box))];
+  const theirs = [
+    ...inStored.map((box) => boxMark("match", box)),
+    !hit.page && boxMark("difference", hit.difference_box),
+  ];
   return [
     figure(thumbnail(picture, ours), html("b", { class: "ours" }, `The ${name}`), title && `: ${title}`),
-    // The picture is that of the first page.
-    figure(thumbnail(stored, hit.page ? [] : theirs), html("b", { class: "theirs" }, "This image")),
+    figure(thumbnail(stored, theirs), html("b", { class: "theirs" }, "This image")),
   ];
 }
 
@@ -74,7 +75,8 @@ async function curvesOf(collection, query, number, isWhole, signal) {
 async function sceneOverlay(collection, { shape, picture, hit }, stored, signal) {
   const { box, query_box, homography } = hit;
   if (!box || !query_box) return undefined;
-  const isInQuery = areaOf(query_box) / areaOf(picture.frame) < areaOf(box) / areaOf(stored.frame);
+  const isInQuery = liesInQuery(hit);
+  if (hit.page && !isInQuery) return undefined;
   const curves = await curvesOf(collection, isInQuery ? { id: hit.id } : shape, 0, true, signal);
   const map = isInQuery ? mapOfHomography(homography).inverse() : mapOfHomography(homography);
   const path = svg("path", {

@@ -47,7 +47,7 @@ export function draw() {
   if (listed && page > pages) return go({ page: pages }, { replace: true });
   setField("browse-name", name);
   setField("browse-filter", filter);
-  setText("count", heading(list.last));
+  setText("count", heading(server.outage ? listed : list.last));
   showLoaded(byId("images"), list, images, [pendingDeletions()]);
   byId("adding").hidden = Boolean(server.isReadOnly);
   byId("pager").hidden = pages === 1;

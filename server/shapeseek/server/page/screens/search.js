@@ -1,10 +1,10 @@
 // The search screen: a query, its options, and the hits.
 import { edition } from "../api/freshness.js";
 import { Loader } from "../api/loader.js";
-import { call } from "../api/requests.js";
+import { call, server } from "../api/requests.js";
 import { drawMarking, toolFor } from "../search/marking.js";
 import { alignmentLimits, choicesFor, drawOptions, modeNamed, requestOptions } from "../search/options.js";
-import { instancesOf, placesOf } from "../search/places.js";
+import { boxesOf, isFound, placesOf } from "../search/places.js";
 import {
   currentQuery,
   hasPicture,
@@ -17,7 +17,7 @@ import {
 } from "../search/query.js";
 import { drawSketch } from "../search/sketch.js";
 import { go, state } from "../state.js";
-import { button, byId, count, fill, html, input, onFilesChosen, plural, setText } from "../view/dom.js";
+import { button, byId, fill, html, input, onFilesChosen, plural, setText } from "../view/dom.js";
 import { failureNotice, moreButton, notice, showLoaded } from "../view/notices.js";
 import { boxMark } from "../view/pictures.js";
 import { grid, pendingDeletions } from "../view/tiles.js";
@@ -63,11 +63,9 @@ function search(query) {
 }
 
 /** @param {Found} found */
-const placesIn = (found) => (found.query.picture ? placesOf(hitsOf(found), found.query.picture.frame) : []);
-
-/** @param {Found} found */
 function hitList(found) {
-  const [hits, places] = [hitsOf(found), placesIn(found)];
+  const hits = hitsOf(found);
+  const places = placesOf(hits);
   if (!hits.length) {
     const limits = [state.score && "lower the minimum score", state.filter && "loosen the filter"].filter(Boolean);
     return notice(
@@ -77,7 +75,7 @@ function hitList(found) {
   }
   const tiles = hits.map((hit) => {
     const place = places.findIndex(({ ids }) => ids.includes(hit.id)) + 1 || undefined;
-    const boxes = place || hit.page ? [] : instancesOf(hit).map(({ box }) => boxMark("match", box));
+    const boxes = isFound(hit) || hit.part ? boxesOf(hit).inStored.map((box) => boxMark("match", box)) : [];
     const marks = [...boxes, !hit.page && boxMark("difference", hit.difference_box)];
     return { id: hit.id, score: hit.match?.score, place, marks, open: () => go({ open: hit.id }) };
   });
@@ -135,16 +133,16 @@ function drawResults(query) {
 
 /** @param {Found | undefined} found */
 function drawSummary(found) {
-  const { mode = "", candidates, timings } = found?.pages[0] ?? {};
-  const { label = "shape", unit = "outlines" } = modeNamed(mode) ?? {};
+  const { mode = "", timings } = found?.pages[0] ?? {};
+  const { label = "shape" } = modeNamed(mode) ?? {};
   setText(
     "found",
-    found ? `${plural(hitsOf(found).length, "result")}, by ${label.toLowerCase()}` : "Find images by shape",
+    found ? `${plural(hitsOf(found).length, "result")}: ${label.toLowerCase()}` : "Find images by shape",
   );
-  if (!timings || !candidates) return setText("timings", "");
+  if (!timings) return setText("timings", "");
   const stages = { describing: timings.describe_ms, retrieving: timings.prefilter_ms, ranking: timings.rank_ms };
   const times = Object.entries(stages).map(([name, ms]) => `${name} ${ms.toFixed(1)}`);
-  setText("timings", `${count(candidates.stored)} ${unit} in ${timings.total_ms.toFixed(1)} ms: ${times.join(", ")}`);
+  setText("timings", `${timings.total_ms.toFixed(1)} ms: ${times.join(", ")}`);
 }
 
 /** @param {Query} query */
@@ -174,9 +172,9 @@ export function draw() {
   setText("stage-hint", hintFor(query));
   drawOptions(query);
   const found = drawResults(query);
-  drawSummary(results.last);
+  drawSummary(server.outage ? found : results.last);
   if (drawing) drawSketch();
-  drawMarking(drawing ? { key: "", outlines: [] } : query, found && !drawing ? placesIn(found) : []);
+  drawMarking(drawing ? { key: "", outlines: [] } : query, found && !drawing ? placesOf(hitsOf(found)) : []);
 }
 
 /** @type {import("../detail/dialog.js").PairSource} */

@@ -50,10 +50,11 @@ const handles = (outlines) =>
 
 /** @param {Api.Region} box @param {number} number @param {number} size */
 function placeMark(box, number, size) {
-  const [x, y] = [box.x, Math.max(0, box.y - size)];
+  const [x, y] = [box.x, box.y >= size ? box.y - size : box.y + box.height];
   return svg(
     "g",
     { class: "found", "data-place": number },
+    boxMark("halo", box),
     boxMark("match", box),
     svg("rect", { class: "label", x, y, width: size * (number > 9 ? 1.4 : 1), height: size }),
     svg("text", { x: x + 0.25 * size, y: y + 0.78 * size, "font-size": 0.8 * size }, String(number)),

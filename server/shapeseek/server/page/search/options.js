@@ -4,8 +4,6 @@ import { go, state } from "../state.js";
 import { byId, element, input, setField, setMenu, setText } from "../view/dom.js";
 import { isDrawing } from "./query.js";
 
-// These read pixels, which a drawing and a polygon lack.
-const PICTURE_MODES = ["edges", "scene"];
 // These need outlines, which a photograph may lack.
 const OUTLINE_MODES = ["object", "figure", "part", "sketch"];
 
@@ -20,7 +18,8 @@ const lacksOutlines = ({ source, shape, outlines }) => Boolean(source && shape &
 /** @param {string} mode @param {Query} query */
 export function suits(mode, query) {
   const { source } = query;
-  if (PICTURE_MODES.includes(mode)) return !isDrawing() && (!source || Boolean(source.content ?? source.picture.href));
+  // It reads pixels, which a drawing and a polygon lack.
+  if (mode === "edges") return !isDrawing() && (!source || Boolean(source.content ?? source.picture.href));
   return Boolean(modeNamed(mode)) && !(OUTLINE_MODES.includes(mode) && lacksOutlines(query));
 }
 

@@ -1,24 +1,35 @@
-// Find the places in a query picture where stored shapes were found.
-import { areaOf, overlapOf } from "../view/geometry.js";
+// Find the places where one shape of a match lies inside the other's picture.
+import { overlapOf } from "../view/geometry.js";
 
-// Only a shape that was really found is boxed, and not the likenesses below it.
+// A list boxes only the shapes that were really found, and not the likenesses below them.
 const COPY_SCORE = 0.85;
 // Boxes that overlap this much are one place.
 const SAME_PLACE = 0.6;
 
 /** @typedef {{ box: Api.Region, ids: string[] }} Place */
+/** @typedef {Partial<Api.Hit> & Pick<Api.Hit, "instances">} Hit */
 
-/** Every place where a hit's shape lies, the best first. @param {Pick<Api.Hit, "instances" | "box" | "query_box">} hit */
-export const instancesOf = (hit) => (hit.instances.length ? hit.instances : [hit]);
+/** The contained shape is the one that has more of its edges matched. @param {Hit} hit */
+export const liesInQuery = ({ query_box, covered = 0, query_covered = 0 }) =>
+  Boolean(query_box) && covered > query_covered;
 
-/** @param {Api.Hit[]} hits @param {Api.Region} frame @returns {Place[]} */
-export function placesOf(hits, frame) {
+/** Every place of the contained shape, the best first, on the side that contains it. @param {Hit} hit */
+export function boxesOf(hit) {
+  const instances = hit.instances.length ? hit.instances : [hit];
+  if (liesInQuery(hit)) return { inQuery: instances.flatMap(({ query_box }) => query_box ?? []), inStored: [] };
+  // Only the first page is shown.
+  return { inQuery: [], inStored: hit.page ? [] : instances.flatMap(({ box }) => box ?? []) };
+}
+
+/** @param {Api.Hit} hit */
+export const isFound = ({ match }) => (match?.score ?? 0) >= COPY_SCORE;
+
+/** The places in the query where stored shapes were found. @param {Api.Hit[]} hits */
+export function placesOf(hits) {
   /** @type {Place[]} */
   const places = [];
-  for (const hit of hits.filter(({ match }) => (match?.score ?? 0) >= COPY_SCORE)) {
-    for (const { query_box: box } of instancesOf(hit)) {
-      // A box round the whole query says nothing. It is the query that was found, inside the hit.
-      if (!box || areaOf(box) > SAME_PLACE * areaOf(frame)) continue;
+  for (const hit of hits.filter(isFound)) {
+    for (const box of boxesOf(hit).inQuery) {
       const same = places.find((one) => overlapOf(one.box, box) > SAME_PLACE);
       if (same) same.ids.push(hit.id);
       else places.push({ box, ids: [hit.id] });

@@ -142,7 +142,9 @@ async function loadSource(signal) {
   const content = await contentOf(state);
   const inspected = await call("Inspect", { query: { image: content } }, { signal });
   const picture = (await decoded(content, inspected)) ?? silhouette(inspected);
-  return { shape: { image: content }, picture, outlines: onPage(inspected.outlines), content };
+  // GeoJSON has no pixels, and so no EOAC.
+  const pixels = inspected.eoac.length ? content : undefined;
+  return { shape: { image: content }, picture, outlines: onPage(inspected.outlines), content: pixels };
 }
 
 /**

@@ -25,7 +25,7 @@ export function boundsOf(points) {
 /** @param {Box} box */
 export const sideOf = ({ width, height }) => Math.max(width, height);
 /** @param {Box} box */
-export const areaOf = ({ width, height }) => width * height;
+const areaOf = ({ width, height }) => width * height;
 
 /** @param {Box} box @param {number} margin A share of the longer side. */
 export function viewBoxOf(box, margin = 0) {
