@@ -10,6 +10,7 @@ import platformdirs
 NAMES = (
     "accuracy",
     "scenes",
+    "sketches",
     "damage",
     "outlining",
     "edges",
@@ -52,12 +53,14 @@ def main() -> None:
         help="of `cluster` or `geometry`",
     )
     parser.add_argument("--release-python", help="for `geometry`: a Python that has release 0.1.0")
-    parser.add_argument("--sets", nargs="+", help="for `accuracy` and `scenes`: only these sets of queries")
     parser.add_argument("--methods", nargs="+", help="for `accuracy` and `pictures`: only these searches")
+    parser.add_argument("--sets", nargs="+", help="for `accuracy`, `scenes` and `sketches`: only these sets")
     parser.add_argument("--sample", type=int, default=50, help="for `accuracy`: the sample's size in a set")
     parser.add_argument("--sample-only", action="store_true", help="for `accuracy`: skip the other queries")
     parser.add_argument(
-        "--large-store", type=Path, help="for `scenes`: a store of icons to add the register to"
+        "--large-store",
+        type=Path,
+        help="for `scenes` and `sketches`: a store of many icons, which may change",
     )
     parser.add_argument("--cache", type=Path, default=platformdirs.user_cache_path("shapeseek-benchmarks"))
     settings = parser.parse_args()

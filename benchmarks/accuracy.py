@@ -85,7 +85,7 @@ def _peer_answers(settings: Namespace, method: str, trial: Trial) -> Answers:
     }
 
 
-def _chosen(given: list[str] | None, names: list[str]) -> list[str]:
+def chosen_among(given: list[str] | None, names: list[str]) -> list[str]:
     if unknown := set(given or ()) - set(names):
         raise SystemExit(f"There is no {min(unknown)}. Choose from: {', '.join(names)}.")
     return given or names
@@ -105,10 +105,12 @@ def _print_scores(
 def run(settings: Namespace) -> None:
     """Print each method's scores on the held-out queries, on all of them, and on the sample."""
     known = {trial.name: trial for trial in trials(settings)}
-    chosen = [known[name] for name in _chosen(settings.sets, list(known))]
+    chosen = [known[name] for name in chosen_among(settings.sets, list(known))]
     if settings.sample_only:
         chosen = [trial._replace(queries=trial.sample(settings.sample)) for trial in chosen]
-    answers: dict[str, dict[str, Answers]] = {name: {} for name in _chosen(settings.methods, list(METHODS))}
+    answers: dict[str, dict[str, Answers]] = {
+        name: {} for name in chosen_among(settings.methods, list(METHODS))
+    }
     with TemporaryDirectory() as home:
         for method, found in answers.items():
             for trial in (one for one in chosen if _applies(settings, method, one)):

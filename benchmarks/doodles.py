@@ -37,7 +37,8 @@ DOODLES = {
         "face-(smile|grin)(-beam|-wide)?|smile|face-slightly-smiling",
     ),
     "beamed note": Doodle(
-        [_arc(14, 86, 13), _arc(76, 74, 13), [(27, 86), (27, 14), (89, 0), (89, 74)]], "music"
+        [_arc(14, 86, 13), _arc(76, 74, 13), [(27, 86), (27, 14), (89, 0), (89, 74)]],
+        "music|(eigh|sixteen)th-notes",
     ),
     "house": Doodle(
         [

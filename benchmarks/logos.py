@@ -25,8 +25,8 @@ class Logos(NamedTuple):
 
 def write_logos(package: Path, cache: Path) -> Logos:
     """Draw the logos of the `@iconify/json` package dark on white. A later run reuses the files."""
-    gallery = _markups(package, GALLERY_SET)
-    redrawn = {name.replace("-", ""): markup for name, markup in _markups(package, QUERY_SET).items()}
+    gallery = markups_of(package, GALLERY_SET)
+    redrawn = {name.replace("-", ""): markup for name, markup in markups_of(package, QUERY_SET).items()}
     queries = {name: markup for name, markup in redrawn.items() if name in gallery}
     chance, home = random.Random(SEED), cache / "logos"
     return Logos(
@@ -45,7 +45,8 @@ def rendered(markup: str) -> Image.Image:
     return Image.open(io.BytesIO(bytes(drawn)))
 
 
-def _markups(package: Path, name: str) -> dict[str, str]:
+def markups_of(package: Path, name: str) -> dict[str, str]:
+    """Return the SVG of each icon of a set, by name."""
     collection = json.loads((package / "json" / f"{name}.json").read_bytes())
     markups = {}
     for icon_name, icon in collection["icons"].items():

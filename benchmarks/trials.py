@@ -26,6 +26,11 @@ _class: Callable[[Path], str] = attrgetter("parent.name")
 _stem: Callable[[Path], str] = attrgetter("stem")
 
 
+def is_held_out(label: str) -> bool:
+    """Tell whether a label is in the half that had no part in choosing any constant."""
+    return bool(hashlib.md5(label.encode()).digest()[0] & 1)
+
+
 class Hit(NamedTuple):
     """A file of the gallery, with its score if the method gives one."""
 
@@ -67,7 +72,7 @@ class Trial(NamedTuple):
     @property
     def held_out(self) -> list[Path]:
         """Return the queries whose labels had no part in choosing the verification's constants."""
-        return [one for one in self.queries if hashlib.md5(self.query_label(one).encode()).digest()[0] & 1]
+        return [one for one in self.queries if is_held_out(self.query_label(one))]
 
     def sample(self, size: int) -> list[Path]:
         """Draw held-out queries with a fixed seed, so that a larger sample contains a smaller one."""

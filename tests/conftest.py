@@ -43,6 +43,7 @@ LONGEST = {
     "test_managing",
     "test_services",
     "test_prefilter",
+    "test_sketch",
 }
 SHARED = pytest.param("shared", marks=pytest.mark.slow)
 

@@ -5,10 +5,15 @@ import pytest
 
 from shapeseek.indexer.compaction.compactor import Compactor
 from shapeseek.indexer.compaction.planning import Policy
+from shapeseek.server.search import pipeline
+from shapeseek.server.search.modes.sketch import SketchReading
+from shapeseek.server.search.query import Options
+from shapeseek.shapes.descriptors.sketches import Sketch
 from shapeseek.shapes.distances.alignment import AlignmentLimits
 from shapeseek.store.catalog import Catalog
 from shapeseek.store.index.snapshot import Snapshots
 from tests import stocking
+from tests.drawing import blob
 from tests.processes import run_json
 from tests.stocking import described, ids, put, remove
 
@@ -45,6 +50,19 @@ def test_an_alignment_limit_costs_no_recall(large, limit):
         [ids(search(large[1], seed, exact=exact, limits=limit)) for exact in (False, True)] for seed in UNSEEN
     ]
     assert mean(len(set(staged) & set(exact)) for staged, exact in pairs) >= 9
+
+
+def test_the_grid_channel_finds_most_of_what_a_scan_finds(large):
+    snapshot = large[1].current("default")
+    for seed in UNSEEN[:4]:
+        sketch = Sketch.of([blob(seed)], are_outlines=False)
+        staged, exact = (
+            pipeline.search([SketchReading(sketch, Options(effort=0.4, exact=exact))], snapshot)
+            for exact in (False, True)
+        )
+        assert 0 < staged.candidates.proposed["grid"] < SIZE / 3
+        assert (staged.candidates.scanned, exact.candidates.scanned) == (0, SIZE)
+        assert len(set(ids(staged)) & set(ids(exact))) >= 6
 
 
 def test_a_stored_shape_always_finds_itself(large):

@@ -141,6 +141,7 @@ def under_load(world):
         {"image": png(blob(7)), "min_score": 0.85},
         {"id": "300.svg", "exclude_query": True, "k": 30},
         {"strokes": [blob(SIZE)]},
+        {"image": RING, "mode": "sketch", "filter": "n > 30"},
         {"image": figure(SIZE), "mode": "figure", "ranking": "elastic", "filter": "n > 30"},
         {"polygon": blob(SIZE)[:70], "mode": "part", "filter": "n > 40"},
         {"image": png(blob(SIZE)), "mode": "edges", "k": 20},

@@ -10,12 +10,11 @@ from shapeseek.images.picture import square
 from shapeseek.images.segmentation.boundaries import Boundary, trace
 from shapeseek.images.sketches.line_ends import ends_of_outline, ends_of_stroke, gaps
 from shapeseek.shapes.arrays import Bytes, Floats, Indices, Points
+from shapeseek.shapes.descriptors.sketches import PEN_WIDTH
 from shapeseek.shapes.geometry.curves import measure
 from shapeseek.shapes.raster.watershed import enclosed, flooding_order
 
-# A line's width as a share of the drawing's extent. Up to the first it is a pen's, and only stands for
-# the shape; up to the second it may be either that or a thin shape; beyond, it is a ring or a band.
-PEN_WIDTH = 0.035
+# Up to this share of the drawing's extent, a line may be a pen's or a thin shape. A wider one is a band.
 MAX_LINE_WIDTH = 0.11
 # A line is at least this many times as long as it is wide, unlike each of a field of cells.
 ELONGATION = 8

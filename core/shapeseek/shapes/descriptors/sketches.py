@@ -9,10 +9,12 @@ import cv2
 import numpy as np
 
 from shapeseek.shapes.arrays import Floats, Points, SignedBytes, Vectors
-from shapeseek.shapes.descriptors.centre_lines import LEFT, inked, lines_of_paths
-from shapeseek.shapes.descriptors.edge_points import WEIGHT
+from shapeseek.shapes.descriptors.centre_lines import LEFT, RIGHT, inked, lines_of_paths
+from shapeseek.shapes.descriptors.edge_points import TANGENT_X, WEIGHT, X
 from shapeseek.shapes.descriptors.orientation_grid import guide_of
 
+# Up to this share of a drawing's extent, a line's width is a pen's, and the line only stands for a shape.
+PEN_WIDTH = 0.035
 # The thick pen's radius is this over the lines' length, so that it inks about as much as a filled icon has.
 INK, MAX_PEN_RADIUS = 0.24, 0.1
 PEN_PIXELS = 80
@@ -29,12 +31,16 @@ class Sketch:
     points: Vectors
     box: Floats
     path_count: int
+    is_pen: bool
+    """Whether the lines are strokes, or so thin that they only stand for a shape."""
 
     @classmethod
-    def of(cls, paths: Sequence[Points], are_outlines: bool) -> Self:
+    def of(cls, paths: Sequence[Points], are_outlines: bool, is_pen: bool = True) -> Self:
         """Read strokes, or the outlines of an area, each of (n, 2) points. Not all points may be equal."""
         starts = np.cumsum([0, *map(len, paths)], dtype=np.int64)
-        return cls(*lines_of_paths(np.concatenate(paths, dtype=np.float64), starts, are_outlines), len(paths))
+        return cls(
+            *lines_of_paths(np.concatenate(paths, dtype=np.float64), starts, are_outlines), len(paths), is_pen
+        )
 
     @property
     def length(self) -> float:
@@ -52,6 +58,13 @@ class Sketch:
     def guide(self) -> tuple[SignedBytes, Floats]:
         """The guide points and the frame, as in `Grids`."""
         return guide_of(self.points, self.box)
+
+    def mirrored(self) -> Vectors:
+        """Return the line points with x negated."""
+        points = self.points.copy()
+        points[[X, TANGENT_X]] *= -1
+        points[[LEFT, RIGHT]] = points[[RIGHT, LEFT]]
+        return points
 
     def thickened(self) -> Vectors:
         """Return the line points of the area that a thick pen inks, in which near lines run together."""

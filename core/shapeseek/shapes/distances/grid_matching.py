@@ -1,9 +1,9 @@
 """Compare a sketch with stored figures by their orientation grids.
 
-The sketch is read as drawn and with a thick pen, each in several poses. These are its views. The embeddings
-choose a view of each reading, and the image distortion model then compares the whole grids: each cell, with
-its neighbours, may move a little to where it fits best. See Keysers, Deselaers, Gollan and Ney, "Deformation
-models for image recognition" (2007).
+A sketch is read as drawn and, if it is a pen's, with a thick pen. Its views are each reading in several
+poses. The embeddings choose a view of each reading, and the image distortion model then compares the whole
+grids: each cell, with its neighbours, may move a little to where it fits best. See Keysers, Deselaers, Gollan
+and Ney, "Deformation models for image recognition" (2007).
 """
 
 import math
@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from shapeseek.errors.cancellation import checkpoint
-from shapeseek.shapes.arrays import Bytes, Floats, Indices, Integers, SignedBytes, Vectors
+from shapeseek.shapes.arrays import Bytes, Flags, Floats, Indices, Integers, SignedBytes, Vectors
 from shapeseek.shapes.descriptors.orientation_grid import (
     BINS,
     CELLS,
@@ -27,7 +27,7 @@ from shapeseek.shapes.descriptors.orientation_grid import (
 from shapeseek.shapes.descriptors.sketches import Sketch
 from shapeseek.shapes.distances.alignment import AlignmentLimits
 from shapeseek.shapes.kernels.grid_simd import VIEWS, write_products
-from shapeseek.shapes.kernels.jit import helper, kernel
+from shapeseek.shapes.kernels.jit import helper, kernel, shared
 from shapeseek.shapes.kernels.median_simd import prefetch
 
 # The drawn reading is tried at this many rotations, and the thick one at every second. Each is mirrored too.
@@ -41,7 +41,7 @@ ANGLES = (STEPS / ROTATIONS + 0.5) % 1 * math.tau - math.pi
 # A distance grows by these shares for the thick reading, for mirroring, and for a rotation of 45 degrees.
 # Long things, such as keys and pencils, lie at any angle, so their rotation costs less.
 THICK_COST, MIRROR_COST, ROTATION_COST = 0.1, 0.05, 0.8
-_TURNING = np.minimum(np.abs(ANGLES) / (math.pi / 4), 1) * (1 + 0.15 * np.abs(ANGLES))
+# This is the power in the soft minimum over the readings.
 SHARPNESS = 8
 # A cell moves by at most this many cells along an axis, at this cost for the square of its move.
 REACH, MOVE_COST = 2, 0.02 / CELLS
@@ -80,15 +80,21 @@ class GridMatcher:
     """Holds the views of a sketch that the alignment limits allow, and measures stored figures by them."""
 
     def __init__(self, sketch: Sketch, limits: AlignmentLimits) -> None:
-        step, thick = math.tau / ROTATIONS, sketch.thickened()
+        self._sketch, self._roundness = sketch, 1 - min(abs(moments(sketch.points)[2]), 0.98)
+        step, count = math.tau / ROTATIONS, VIEWS if sketch.is_pen else DRAWN_VIEWS
         grids = [orientation_grid(sketch.points, step * at) for at in range(4)]
-        grids += [orientation_grid(thick, step * at) for at in (0, 2)]
-        self._planes, self._embeddings = _views(np.array(grids), _SOURCES, _ORDERS)
-        roundness = 1 - min(abs(moments(sketch.points)[2]), 0.98)
-        factors = 1 + MIRROR_COST * MIRRORED + ROTATION_COST * roundness * _TURNING
-        factors[DRAWN_VIEWS:] *= 1 + THICK_COST
+        if sketch.is_pen:
+            thick = sketch.thickened()
+            grids += [orientation_grid(thick, step * at) for at in (0, 2)]
+        self._planes, self._embeddings = _views(np.array(grids), _SOURCES[:count], _ORDERS)
+        factors = self._pose_factors(MIRRORED, ANGLES)
+        factors[DRAWN_VIEWS:] *= 1 + THICK_COST if sketch.is_pen else np.inf
         is_allowed = np.abs(ANGLES) <= math.radians(limits.effective_max_rotation) + 1e-9
         self._factors = np.where(is_allowed & (limits.mirror | ~MIRRORED), factors, np.inf).astype(np.float32)
+
+    def _pose_factors(self, mirrored: Flags, angles: Floats) -> Floats:
+        turning = np.minimum(np.abs(angles) / (math.pi / 4), 1) * (1 + 0.15 * np.abs(angles))
+        return np.asarray(1 + MIRROR_COST * mirrored + ROTATION_COST * self._roundness * turning)
 
     def coarse_distances(self, embeddings: SignedBytes, rows: Indices) -> Vectors:
         """Return (n,) float32 estimates of the distances to n rows of read-only embeddings."""
@@ -101,28 +107,45 @@ class GridMatcher:
 
     def distances(self, stored: Grids, rows: Indices) -> tuple[Floats, Integers]:
         """Return the (n,) distances to n rows of stored grids, and the (n,) views that gave them."""
-        distances, views = np.empty((len(rows), 2)), np.empty((len(rows), 2), np.int64)
+        distances, views = np.full((len(rows), 2), np.inf), np.zeros((len(rows), 2), np.int64)
         ours = self._planes, self._embeddings, self._factors
         for start in range(0, len(rows), PAIRS_AT_ONCE):
             checkpoint()
             some = slice(start, start + PAIRS_AT_ONCE)
             _compare(*ours, stored.packed, stored.embeddings, rows[some], distances[some], views[some])
         # This is a soft minimum, so that a figure which fits both readings is a little nearer.
-        nearer = (distances**-SHARPNESS).sum(axis=1) ** (-1 / SHARPNESS)
+        nearer = (np.maximum(distances, 1e-9) ** -SHARPNESS).sum(axis=1) ** (-1 / SHARPNESS)
         return nearer, np.where(distances[:, 0] <= distances[:, 1], views[:, 0], views[:, 1])
+
+    def distances_in_poses(self, stored: Grids, mirrored: Flags, angles: Floats) -> Floats:
+        """Return the (n,) distances to n stored grids, each from the sketch as drawn in a pose of its own."""
+        sides = self._sketch.points, self._sketch.mirrored()
+        grids = [
+            orientation_grid(sides[side], angle)
+            for side, angle in zip(mirrored.tolist(), angles, strict=True)
+        ]
+        return _compare_pairs(np.array(grids), stored.packed) * self._pose_factors(mirrored, angles)
+
+
+@helper
+def _lay_flat(grid: Vectors, planes: Vectors) -> None:
+    for cell in range(CELLS):
+        place = np.uint64(cell // SIDE * ROW + cell % SIDE)
+        for plane in range(PLANES):
+            planes[plane, place] = grid[cell, plane]
 
 
 @kernel
 def _views(grids: Vectors, sources: Integers, orders: np.ndarray) -> tuple[Vectors, Vectors]:
-    """Return (VIEWS, PLANES, SPAN) planes, and (EMBEDDING_SIZE, VIEWS) embeddings over EMBEDDING_SCALE."""
-    planes, grid = np.zeros((VIEWS, PLANES, SPAN), np.float32), np.empty((CELLS, PLANES), np.float32)
-    embeddings, flat = np.empty((EMBEDDING_SIZE, VIEWS), np.float32), grids.reshape(len(grids), -1)
-    for view in range(VIEWS):
+    """Return n views' (n, PLANES, SPAN) planes, and (EMBEDDING_SIZE, VIEWS) embeddings over their scale."""
+    planes, grid = np.zeros((len(sources), PLANES, SPAN), np.float32), np.empty((CELLS, PLANES), np.float32)
+    embeddings, flat = np.zeros((EMBEDDING_SIZE, VIEWS), np.float32), grids.reshape(len(grids), -1)
+    for view in range(len(sources)):
         source, order = flat[sources[view]], orders[view]
         for cell in range(CELLS):
-            place = np.uint64(cell // SIDE * ROW + cell % SIDE)
             for plane in range(PLANES):
-                planes[view, plane, place] = grid[cell, plane] = source[order[cell * PLANES + plane]]
+                grid[cell, plane] = source[order[cell * PLANES + plane]]
+        _lay_flat(grid, planes[view])
         values = embedding(grid)
         for at in range(EMBEDDING_SIZE):
             embeddings[at, view] = values[at] / EMBEDDING_SCALE
@@ -150,7 +173,7 @@ def _coarse_distances(views: Vectors, factors: Vectors, embeddings: SignedBytes,
     return distances
 
 
-@helper
+@shared
 def _unpack(packed: Bytes, planes: Vectors) -> None:
     """Write a packed grid, at unit length, to (PLANES, SPAN + 2 * MARGIN) planes."""
     total = np.int32(0)
@@ -167,7 +190,7 @@ def _unpack(packed: Bytes, planes: Vectors) -> None:
                 planes[BINS + plane, place] = np.float32(both >> 4) * scale
 
 
-@helper
+@shared
 def _distortion(ours: Vectors, theirs: Vectors, work: Vectors) -> float:
     """Return the distortion model's distance. `work` is (4, SPAN + 2 * MARGIN), and starts as zeros."""
     costs, across, forward, backward = work[0], work[1], work[2], work[3]
@@ -198,6 +221,22 @@ def _distortion(ours: Vectors, theirs: Vectors, work: Vectors) -> float:
     return float(total)
 
 
+@helper
+def _buffers() -> tuple[Vectors, Vectors]:
+    return np.zeros((PLANES, SPAN + 2 * MARGIN), np.float32), np.zeros((4, SPAN + 2 * MARGIN), np.float32)
+
+
+@kernel
+def _compare_pairs(grids: Vectors, packed: Bytes) -> Floats:
+    """Return the (n,) distances from each of n grids to its own one of n packed grids."""
+    (theirs, work), ours, distances = _buffers(), np.zeros((PLANES, SPAN), np.float32), np.empty(len(grids))
+    for at in range(len(grids)):
+        _lay_flat(grids[at], ours)
+        _unpack(packed[at], theirs)
+        distances[at] = _distortion(ours, theirs, work)
+    return distances
+
+
 @kernel
 def _compare(
     planes: Vectors,
@@ -210,15 +249,11 @@ def _compare(
     chosen: Integers,
 ) -> None:
     """Write each reading's distance to each of n rows, and its view, to (n, 2) `distances` and `chosen`."""
-    theirs, work = (
-        np.zeros((PLANES, SPAN + 2 * MARGIN), np.float32),
-        np.zeros((4, SPAN + 2 * MARGIN), np.float32),
-    )
-    products = np.empty(VIEWS, np.float32)
+    (theirs, work), products = _buffers(), np.empty(VIEWS, np.float32)
     for at in range(len(rows)):
         write_products(views, embeddings, rows[at], products)
         _unpack(packed[rows[at]], theirs)
-        for reading in range(2):
+        for reading in range(1 + (len(planes) > DRAWN_VIEWS)):
             best = reading * DRAWN_VIEWS
             for view in range(best, VIEWS if reading else DRAWN_VIEWS):
                 if _estimate(products[view], factors[view]) < _estimate(products[best], factors[best]):

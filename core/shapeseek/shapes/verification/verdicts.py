@@ -16,7 +16,7 @@ from shapeseek.shapes.descriptors.edge_points import contours_of, whitened_curve
 from shapeseek.shapes.descriptors.figures import group_figures
 from shapeseek.shapes.descriptors.polar import FULL_SCALE, polar_descriptors
 from shapeseek.shapes.descriptors.profiles import profiles_of
-from shapeseek.shapes.descriptors.sketches import Sketch
+from shapeseek.shapes.descriptors.sketches import PEN_WIDTH, Sketch
 from shapeseek.shapes.distances import figure_matching
 from shapeseek.shapes.distances.alignment import AlignmentLimits, Match, Ranking
 from shapeseek.shapes.distances.elastic_matching import ElasticMatcher, Profiles
@@ -45,7 +45,11 @@ class TracedFigure:
     @cached_property
     def sketch(self) -> Sketch:
         """The figure's lines."""
-        return Sketch.of(self.drawn or [one.points() for one in self.as_drawn], are_outlines=True)
+        paths, outlines = self.drawn or [one.points() for one in self.as_drawn], self.as_drawn
+        area = sum(self.sign(number) * self.outlines[number].area for number in self.readings[0])
+        width = 2 * area / sum(one.perimeter for one in outlines)
+        is_thin = 0 < width <= PEN_WIDTH * np.ptp(np.concatenate(paths), axis=0).max()
+        return Sketch.of(paths, are_outlines=True, is_pen=outlines[0].filled or bool(is_thin))
 
     @property
     def as_drawn(self) -> list[Outline]:
@@ -118,8 +122,8 @@ def verify(
             if at not in best or verdict.match.score > best[at].match.score:
                 best[at] = verdict
     if not copies_only:
-        matches = [best[at].match for at in range(len(others))]
-        for at, changes in better_as_lines(query.sketch, [one.as_drawn for one in others], matches, limits):
+        matches, figures = [best[at].match for at in range(len(others))], [one.as_drawn for one in others]
+        for at, changes in better_as_lines(query.sketch, query.as_drawn, figures, matches, limits):
             best[at] = best[at]._replace(**changes)
     return [best[at] for at in range(len(others))]
 

@@ -18,7 +18,7 @@ from shapeseek.server.search.table import MODES, VERIFIED, load
 from shapeseek.shapes.descriptors.description import Description
 from shapeseek.shapes.distances.alignment import AlignmentLimits
 from shapeseek.shapes.ivf.quantiser import Quantiser
-from shapeseek.shapes.verification.verdicts import verify
+from shapeseek.shapes.verification.verdicts import TracedFigure, verify
 from shapeseek.store.index.loading import load_segment_data
 from shapeseek.store.index.segment_reader import SegmentReader
 from shapeseek.store.index.snapshot import Snapshot
@@ -43,7 +43,7 @@ def warm_up_searches() -> None:
             pipeline.search(load(mode)(describer, Options(1, name, ranking, effort=MIN_EFFORT)), snapshot)
     figure = describer.shape().traced_figure()
     pipeline.search([PolarReading(list(figure.outlines.values()), Options(1))], snapshot)
-    verify(figure, [figure], AlignmentLimits())
+    verify(figure, [figure, TracedFigure(dict(enumerate(sample.outlines)), 1)], AlignmentLimits())
     if photo := query_photo(describer, describer.shape()):
         verify_photos(photo, photo)
 

@@ -31,6 +31,8 @@ onDrag(surface, (first) => {
     },
     end(isCancelled) {
       line.remove();
+      // A tap adds a dot, such as an eye, but a dot alone is no drawing.
+      if (points.length === 1 && strokes().length) points.push(points[0]);
       if (points.length > 1 && !isCancelled) setStrokes([...strokes(), points]);
     },
   };

@@ -26,7 +26,7 @@ from shapeseek.store.index.snapshot import Snapshot
 # A factor on the prefilter's usual number of candidates.
 BREADTH = 2
 # The whole grids of this many figures are compared, and of this many more for each hit that is wanted.
-SHORTLIST, SHORTLIST_A_HIT = 60, 3
+SHORTLIST, SHORTLIST_A_HIT = 110, 3
 # This many embeddings take a few milliseconds to scan.
 SCANS_AT_ONCE = 32_768
 
