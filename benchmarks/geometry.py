@@ -176,17 +176,17 @@ def countries(settings: Namespace, home: Path) -> None:
     )
 
 
-# The release reads no GeoJSON, so it is sent the same rings through its client's quickest call.
+# The release reads no GeoJSON, so it is sent the same rings through its client.
 _LOAD_RINGS = """
 import json, sys
 from shapeseek.client import Client, Item
-with Client(sys.argv[1]) as client, open(sys.argv[2]) as lines:
+with Client(sys.argv[1], timeout=3600) as client, open(sys.argv[2]) as lines:
     features = (json.loads(line.rstrip(",\\n")) for line in lines if '"Feature"' in line)
     items = (
         Item(one["properties"]["name"], polygon=one["geometry"]["coordinates"][0], metadata=one["properties"])
         for one in features
     )
-    assert all(write.state == "applied" for write in client.load(items))
+    assert all(write.state == "applied" for write in client.upsert(items, wait=True))
 """
 
 
@@ -243,7 +243,7 @@ def loading(settings: Namespace, home: Path) -> None:
         add = *COMMAND[1:], "add", path, "--id-property=name"
         runs = {"`add`": (sys.executable, lambda address, add=add: [*add, f"--server={address}"])}
         if settings.release_python:
-            runs["0.1.0's `load`"] = (
+            runs["0.1.0's `upsert`"] = (
                 settings.release_python,
                 lambda address: ["-c", _LOAD_RINGS, address, path],
             )

@@ -15,6 +15,8 @@ ECCENTRICITY_SQUARED = 6.69437999014e-3
 # An edge is straight in degrees, so a longer one than this is divided before it is projected.
 MAX_EDGE_DEGREES = 0.5
 MAX_ADDED_POINTS = 100_000
+# Within this many degrees of a point, times the cosine of its latitude, a plain scaling errs by under 0.02%.
+MAX_FLAT_DEGREES = 0.01
 # A file cuts shapes along the date line. The cuts lie within this many degrees of it.
 SEAM_DEGREES = 1e-3
 # A small place spans fewer degrees than the first number, and is farther from (0, 0) than the second.
@@ -35,6 +37,8 @@ def is_small_place(points: Points) -> bool:
 def projected(polygons: list[list[Points]]) -> list[list[Points]]:
     """Turn each polygon's (n, 2) rings from degrees into metres east and north of the shape's centre."""
     rings = [ring for polygon in polygons for ring in polygon if len(ring)]
+    if (flat := _on_flat_ground(polygons, rings[0])) is not None:
+        return flat
     step = MAX_EDGE_DEGREES
     if is_wide := any(np.abs(ring - ring[0]).max() > step / 2 for ring in rings):
         step = max(step, sum(np.abs(_edges(ring)).sum() for ring in rings) / MAX_ADDED_POINTS)
@@ -49,6 +53,19 @@ def projected(polygons: list[list[Points]]) -> list[list[Points]]:
         (np.abs(np.abs(ring[:, 0]) - 180) < SEAM_DEGREES).sum() > 1 for ring in rings
     )
     return _without_seams(flat) if is_cut else flat
+
+
+def _on_flat_ground(polygons: list[list[Points]], first: Points) -> list[list[Points]] | None:
+    """Scale a plot by the radii of curvature, which is many times as quick. None if it is too wide for that."""
+    middle = (first.min(axis=0) + first.max(axis=0)) / 2
+    cos = math.cos(math.radians(middle.item(1)))
+    offsets = [[ring - middle for ring in polygon if len(ring)] for polygon in polygons]
+    if any(abs(ring).max() > MAX_FLAT_DEGREES * cos for polygon in offsets for ring in polygon):
+        return None
+    squeeze = 1 - ECCENTRICITY_SQUARED * (1 - cos * cos)
+    degree = math.radians(EQUATOR_RADIUS) / math.sqrt(squeeze)
+    scale = np.array([degree * cos, degree * (1 - ECCENTRICITY_SQUARED) / squeeze])
+    return [[ring * scale for ring in polygon] for polygon in offsets]
 
 
 def _edges(ring: Points) -> Points:

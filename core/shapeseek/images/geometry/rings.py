@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -88,6 +89,14 @@ class Geometry:
         points, at = np.frombuffer(data, POLYGON_TYPE, offset=start).astype(np.float64).reshape(-1, 2), 0
         polygons = [[points[at : (at := at + next(lengths))] for _ in range(rings)] for rings in ring_counts]
         return cls(polygons, y_up, is_geographic, is_multi)
+
+    def check(self) -> None:
+        """Raise the error that `boundaries` would. A lone ring that is sound need not be projected for that."""
+        if self.ring_count == 1:
+            with suppress(ShapeseekError):
+                checked_polygon(_cloud(self.polygons))
+                return
+        self.boundaries()
 
     def boundaries(self) -> list[Boundary]:
         """Return the rings with y down, and in metres if they are geographic. The largest comes first.

@@ -53,7 +53,7 @@ def write_for(collection: str, change: Change) -> Write:
 def _upsert(collection: str, item: api.Item, details: str) -> Write:
     upsert = partial(Write, collection, Action.UPSERT, item.id, details, unit=stated_unit(item))
     if geometry := geometry_of(item):
-        geometry.boundaries()  # This raises an error for a bad ring.
+        geometry.check()
         return upsert(polygon=geometry.encode())
     if item.HasField("polygon"):
         polygon = np.asarray(checked_polygon(item.polygon.xy), POLYGON_TYPE).tobytes()
