@@ -94,8 +94,9 @@ SQUARE = [[(0, 0), (9, 0)], [(9, 0), (9, 9)], [(9, 9), (0, 9)], [(0, 9), (0, 0)]
         [*SQUARE, [(4, 0), (4, 9)]],
         [*SQUARE, *SQUARE, [(2, 2), (2, 2)]],
         [*SQUARE, [(1e7, 0), (1e7, 1)]],
+        [*SQUARE, *([(1 + at / 30, 1), (2 + at / 30, 8)] for at in range(60))],
     ],
-    ids=["overshooting", "overlapping", "diagonal", "bend line", "twice", "far mark"],
+    ids=["overshooting", "overlapping", "diagonal", "bend line", "twice", "far mark", "hatching"],
 )
 def test_stray_lines_leave_one_part(curves):
     assert [loop.area for loop in loops_of(curves)] == [pytest.approx(81, 0.002)]

@@ -17,6 +17,8 @@ from shapeseek.shapes.arrays import Integers, Points
 SAME_POINT, MAX_GAP = 1e-5, 0.005
 # A gap is also at most this share of the chains on its two sides, so dashes and small details stay apart.
 MAX_GAP_OF_CHAINS = 0.1
+# Ends that point the same way within this many radians lie side by side, as hatching does, and are no gap.
+PARALLEL = 0.01
 # Among tangled curves, gaps and slivers of up to this share of their extent are closed.
 TANGLE_GAP = 0.002
 # A loop with less area than this, over its perimeter squared, is a line that doubles back.
@@ -191,19 +193,26 @@ def _merged(all_chains: list[_Chain]) -> list[_Chain]:
 
 def _bridges(chains: list[_Chain], places: Points, reach: float) -> list[_Chain]:
     """Return straight chains across the gaps between loose ends, the shortest gaps first."""
-    loose = {
-        node: chains[numbers[0]].length for node, numbers in _meeting(chains).items() if len(numbers) == 1
-    }
+    loose = {node: chains[numbers[0]] for node, numbers in _meeting(chains).items() if len(numbers) == 1}
     nodes = np.array(list(loose), np.int64)
     pairs = nodes[_near_pairs(places[nodes], reach)].T
     gaps = np.hypot(*(places[pairs[:, 0]] - places[pairs[:, 1]]).T)
     order, bridges = np.argsort(gaps, kind="stable"), []
     for (start, end), gap in zip(pairs[order].tolist(), gaps[order].tolist(), strict=True):
         are_loose = start < end and {start, end} <= loose.keys()
-        if are_loose and gap <= MAX_GAP_OF_CHAINS * (loose[start] + loose[end]) / 2:
+        if not are_loose or gap > MAX_GAP_OF_CHAINS * (loose[start].length + loose[end].length) / 2:
+            continue
+        if abs(_heading(loose[start], start) - _heading(loose[end], end)) > PARALLEL:
             bridges.append(_Chain([places[[start, end]]], start, end, gap))
             del loose[start], loose[end]
     return bridges
+
+
+def _heading(chain: _Chain, node: int) -> complex:
+    """Return the direction in which a chain leaves one of its ends, as a complex number of length 1."""
+    points = chain.pieces[0] if node == chain.start else chain.pieces[-1][::-1]
+    step = complex(*(points[1] - points[0]))
+    return step / (abs(step) or 1)
 
 
 def _without_dangling(chains: list[_Chain]) -> tuple[list[_Chain], list[_Chain]]:

@@ -56,7 +56,7 @@ def projected(polygons: list[list[Points]]) -> list[list[Points]]:
 
 
 def _on_flat_ground(polygons: list[list[Points]], first: Points) -> list[list[Points]] | None:
-    """Scale a plot by the radii of curvature, which is many times as quick. None if it is too wide for that."""
+    """Scale a plot by the radii of curvature, which is much quicker. Return None if it is too wide."""
     middle = (first.min(axis=0) + first.max(axis=0)) / 2
     cos = math.cos(math.radians(middle.item(1)))
     offsets = [[ring - middle for ring in polygon if len(ring)] for polygon in polygons]

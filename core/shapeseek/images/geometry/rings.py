@@ -91,7 +91,7 @@ class Geometry:
         return cls(polygons, y_up, is_geographic, is_multi)
 
     def check(self) -> None:
-        """Raise the error that `boundaries` would. A lone ring that is sound need not be projected for that."""
+        """Raise the error that `boundaries` would. A lone ring that is sound need not be projected."""
         if self.ring_count == 1:
             with suppress(ShapeseekError):
                 checked_polygon(_cloud(self.polygons))
