@@ -52,6 +52,7 @@ def main() -> None:
         choices=("indexing", "placement", "searching", "calls", "dxf", "sheets", "countries", "loading"),
         help="of `cluster` or `geometry`",
     )
+    parser.add_argument("--features", type=int, default=100_000, help="for `geometry`: how many to load")
     parser.add_argument("--release-python", help="for `geometry`: a Python that has release 0.1.0")
     parser.add_argument("--methods", nargs="+", help="for `accuracy` and `pictures`: only these searches")
     parser.add_argument("--sets", nargs="+", help="for `accuracy`, `scenes` and `sketches`: only these sets")

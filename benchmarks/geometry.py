@@ -30,7 +30,7 @@ from tests.drawing import blob
 from tests.parts import picture_of
 from tests.sheets import Style, families, sheet_of
 
-PARTS, PARTS_A_FILE, FEATURES = 300, 6, 100_000
+PARTS, PARTS_A_FILE = 300, 6
 # Constants were chosen on the sheets of seeds 0 and 2.
 SEED = 1
 TWIN_SCALES = (0.5, 1.05)
@@ -238,7 +238,7 @@ def _load(python: str, store: Path, loader) -> tuple[float, float, float]:
 
 def loading(settings: Namespace, home: Path) -> None:
     rows, path = [], home / "plots.geojson"
-    for count in (FEATURES // 10, FEATURES):
+    for count in (settings.features // 10, settings.features):
         write_features(path, count)
         add = *COMMAND[1:], "add", path, "--id-property=name"
         runs = {"`add`": (sys.executable, lambda address, add=add: [*add, f"--server={address}"])}

@@ -156,6 +156,15 @@ def test_text_dimensions_hidden_layers_and_centre_lines_are_not_the_part():
     assert_is(dxf_of(draw=draw), PART)
 
 
+def test_dense_hatching_of_single_lines_is_not_the_part():
+    def draw(space):
+        for x in np.arange(-59.3, 99, 0.5):
+            for line in shapely.get_parts(shapely.LineString([(x, 0), (x + 60, 60)]) & PART):
+                space.add_line(*line.coords)
+
+    assert_is(dxf_of(PART, draw=draw), PART)
+
+
 def test_a_frame_and_its_title_block_are_not_the_part():
     def draw(space):
         space.add_text("Bracket").set_placement((130, -50))

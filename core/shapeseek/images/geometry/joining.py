@@ -37,6 +37,8 @@ class Joined(NamedTuple):
     """The (n, 2) ends of the chains that did not close end to end."""
     closed_share: float
     """The length of the loops over that of all the curves."""
+    span: float
+    """The extent of the widest loop over that of the drawing."""
 
 
 class _Chain(NamedTuple):
@@ -80,7 +82,10 @@ def closed_loops(curves: list[Points]) -> Joined | None:
         shapely.area(loops) > MIN_COMPACTNESS * shapely.length(loops) ** 2 + (SAME_POINT * extent) ** 2
     ]
     open_ends = ends[[node for chain in _open(chains) for node in (chain.start, chain.end)]]
-    return Joined(loops, open_ends, shapely.length(loops).sum() / lengths[kept].sum()) if len(loops) else None
+    if not len(loops):
+        return None
+    span = np.ptp(shapely.bounds(loops).reshape(-1, 2, 2), axis=1).max() / extent
+    return Joined(loops, open_ends, shapely.length(loops).sum() / lengths[kept].sum(), span)
 
 
 def polygons_of(rings: list[Points]) -> Geometries:

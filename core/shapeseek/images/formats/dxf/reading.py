@@ -19,8 +19,8 @@ from shapeseek.images.geometry.nesting import nested
 from shapeseek.shapes.arrays import Floats, Points
 
 MAX_COORDINATE = 1e15
-# A drawing whose loops have less of its lines' length than this is a line drawing with a few dots.
-MIN_CLOSED_SHARE = 0.1
+# If loops have less of a drawing's length, and span less of it, it is a line drawing with a few dots.
+MIN_CLOSED_SHARE, MIN_SPAN = 0.1, 0.5
 # A drawing is seen from the side if its depth is the longer by this factor.
 EDGE_ON = 1e6
 _TEXTS = ("TEXT", "MTEXT", "ATTRIB", "DIMENSION")
@@ -53,7 +53,8 @@ def read_drawing(data: bytes) -> Iterator[tuple[str | None, list[tuple[Any, ...]
     texts = np.array(curves.get(Role.TEXT, [])).reshape(-1, 3)[:, axes]
     for candidates in drawn:
         found = closed_loops([curve[:, axes] for curve in candidates])
-        if found and found.closed_share >= MIN_CLOSED_SHARE and (loops := nested(found, texts)):
+        is_closed = found and (found.closed_share >= MIN_CLOSED_SHARE or found.span >= MIN_SPAN)
+        if found and is_closed and (loops := nested(found, texts)):
             refuse_above(len(loops), MAX_OUTLINES, "outlines in an image")
             yield document.unit, [(*loop,) for loop in loops], []
             return
