@@ -9,8 +9,10 @@ from benchmarks.embeddings import opaque
 
 LOGO_SIDE, LOGO_MARGIN = 128, 16
 KEYPOINTS, NEIGHBOURS, CHECKED_LOGOS = 1_500, 10, 100
-TREES, CHECKS = 4, 32
-RANSAC_PIXELS, MIN_MATCHES = 5.0, 3
+TREES, CHECKS = 4, 128
+# Votes are divided by this power of a logo's number of keypoints.
+POWER = 0.5
+RANSAC_PIXELS, MIN_MATCHES = 3.0, 3
 # A view that squashes or scales a logo by more than this has collapsed onto a few keypoints.
 MAX_TILT, SCALES = 4, (0.1, 20)
 
@@ -20,7 +22,7 @@ def _features(grey: np.ndarray, limit: int = 0) -> tuple[np.ndarray, np.ndarray]
     if descriptors is None:
         return np.empty((0, 2), np.float32), np.empty((0, 128), np.float32)
     roots = np.sqrt(descriptors / descriptors.sum(axis=1, keepdims=True).clip(1))
-    return np.array([one.pt for one in keypoints], np.float32), roots
+    return np.array([one.pt for one in keypoints], np.float32).reshape(-1, 2), roots.reshape(-1, 128)
 
 
 class Sift:
@@ -36,6 +38,7 @@ class Sift:
             found += _features(grey), _features(~grey)
         self._points, self._descriptors = map(np.concatenate, zip(*found, strict=True))
         self._owners = np.arange(len(found)).repeat([len(points) for points, _ in found]) // 2
+        self._sizes = np.bincount(self._owners, minlength=len(logos)) + 1
         self._index = cv2.flann.Index(self._descriptors, {"algorithm": 1, "trees": TREES})
 
     def search(self, query: Path) -> list[Path]:
@@ -43,12 +46,17 @@ class Sift:
         points, descriptors = _features(np.asarray(opaque(query).convert("L")), KEYPOINTS)
         if not len(points):
             return []
-        rows = self._index.knnSearch(descriptors, NEIGHBOURS, params={"checks": CHECKS})[0]
-        owners = self._owners[rows]
-        inliers = {}
-        for logo in np.argsort(-np.bincount(owners.ravel()), kind="stable")[:CHECKED_LOGOS].tolist():
-            ours, places = np.nonzero(owners == logo)
-            inliers[logo] = _inliers(self._points[rows[ours, places]], points[ours])
+        rows, squares = self._index.knnSearch(descriptors, NEIGHBOURS, params={"checks": CHECKS})
+        # A match weighs as much as it is nearer than the last neighbour. Each stored keypoint keeps only its
+        # best, or the letters of a page would outvote the logo.
+        weights = (squares[:, -1:] - squares).ravel()
+        order = np.argsort(-weights, kind="stable")
+        best = order[np.unique(rows.ravel()[order], return_index=True)[1]]
+        ours, theirs = best // NEIGHBOURS, rows.ravel()[best]
+        owners, inliers = self._owners[theirs], {}
+        votes = np.bincount(owners, weights[best], len(self._logos)) / self._sizes**POWER
+        for logo in np.argsort(-votes, kind="stable")[:CHECKED_LOGOS].tolist():
+            inliers[logo] = _inliers(self._points[theirs[owners == logo]], points[ours[owners == logo]])
         return [
             self._logos[logo] for logo in sorted(inliers, key=lambda logo: -inliers[logo]) if inliers[logo]
         ]

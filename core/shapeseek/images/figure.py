@@ -1,7 +1,7 @@
 """Make a figure of a picture, a polygon or strokes, and compute the descriptors that the store keeps."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -115,8 +115,13 @@ def figure_of_image(
     With a region, only that part of the first page is read. Unless `outlined` is set, the figure has only the
     first page's preview.
     """
+    return figure_of_pages(decode(data, read_as, region), region, outlined)
+
+
+def figure_of_pages(pages: Iterable[Picture], region: Box | None, outlined: bool) -> Figure:
+    """Do the same for an image that is being decoded."""
     figure, blank_page = None, None
-    for page, picture in enumerate(decode(data, read_as, region)):
+    for page, picture in enumerate(pages):
         checkpoint()
         figure = figure or Figure(picture.width, picture.height, [], unit=picture.unit)
         box = _clipped(region, picture) if region else None
@@ -134,8 +139,7 @@ def figure_of_image(
         refuse_above(len(figure.boundaries), MAX_OUTLINES, "outlines in an image")
         if outlined and picture.labels is None and len(figure.scenes) < MAX_SCENE_PAGES:
             curves = [boundary.points for boundary in tracing.boundaries]
-            is_photograph = not curves or (not picture.is_exact and is_textured(figure.previews[page]))
-            figure.scenes[page] = Scene.of(picture, box, curves, is_photograph)
+            figure.scenes[page] = Scene.of(picture, figure.previews[page], box, curves)
         if region or not outlined:
             break
     if figure is None or not figure.previews:

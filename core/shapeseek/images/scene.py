@@ -9,7 +9,9 @@ from typing import Self
 import cv2
 import numpy as np
 
+from shapeseek.images.clutter import is_page
 from shapeseek.images.picture import Box, Detail, Picture, in_colour, reduced
+from shapeseek.images.segmentation.texture import is_textured
 from shapeseek.shapes.arrays import Bytes, Floats, Points
 from shapeseek.shapes.containment.pyramid import Pyramid, halvings, pyramid_of
 from shapeseek.shapes.containment.screening import orientation_maps
@@ -17,10 +19,6 @@ from shapeseek.shapes.descriptors.description import FEATURE_TYPE, StoredScene
 from shapeseek.shapes.regions.features import Features, Quota, features_of
 from shapeseek.shapes.regions.selection import best_regions, halved
 
-# A graphic with this many outlines and a side of this many pixels is a page, and tracing may miss its marks.
-PAGE_OUTLINES, PAGE_SIDE = 24, 400
-# A vector drawing loses no small print to tracing, so a page of that kind has more.
-EXACT_PAGE_OUTLINES = 100
 MAX_SCENE_PIXELS = 1_500_000
 # The kernels interpolate between rows and between columns.
 MIN_SIDE = 2
@@ -29,6 +27,8 @@ JPEG_QUALITY = 75
 USUAL_PIXELS = 600_000
 QUERY_REGIONS, QUERY_QUOTA = 150, Quota(neighbours=2, concavities=100, arcs=50, min_piece_area=40)
 STORED_REGIONS, STORED_QUOTA = 110, Quota(neighbours=1, concavities=60, arcs=20, min_piece_area=40)
+# The subject of a page takes this share of its content's area, and that of a photograph the second.
+SUBJECT_SHARE, PHOTO_SUBJECT_SHARE = 0.1, 0.25
 # Outlines are drawn at up to this size, with a margin of this many pixels.
 MAX_DRAWN_SIDE, DRAWN_MARGIN = 1_024, 8
 _FRACTION_BITS = 4
@@ -46,8 +46,10 @@ class Scene:
     """It is a graphic whose outlines say all that there is, so the store keeps no more of it."""
 
     @classmethod
-    def of(cls, picture: Picture, region: Box | None, curves: Sequence[Points], is_photograph: bool) -> Self:
-        """Take a picture's closest view, or a region of that, given the outlines that were traced there."""
+    def of(
+        cls, picture: Picture, small: Picture, region: Box | None = None, curves: Sequence[Points] = ()
+    ) -> Self:
+        """Take a picture's closest view, or a region of that, given its preview and any outlines."""
         view = picture.detail or Detail(picture, (0, 0))
         if region:
             corners = np.reshape(region, (2, 2)).cumsum(axis=0) - view.origin
@@ -60,11 +62,9 @@ class Scene:
             pixels = reduced(view.picture.opaque(), int(zoom * max(shape)))
             view = replace(view, picture=Picture(pixels, None, view.picture.width, view.picture.height))
         area = math.prod(box_of(curves)[2:]) if curves else view.picture.width * view.picture.height
-        is_page = (
-            len(curves) >= (EXACT_PAGE_OUTLINES if picture.is_exact else PAGE_OUTLINES)
-            and max(shape) >= PAGE_SIDE
-        )
-        return cls(view, area, is_photograph, not (is_photograph or is_page))
+        is_photograph = not picture.is_exact and is_textured(small)
+        is_plain = bool(curves) and not (is_photograph or is_page(replace(picture, detail=view), curves))
+        return cls(view, area, is_photograph, is_plain)
 
     @classmethod
     def drawn(cls, curves: Sequence[Points], pixel_size: float) -> Self:
@@ -103,6 +103,13 @@ class Scene:
     def box(self) -> Box:
         """The part of the page that is shown."""
         return *self.view.origin, self.view.picture.width, self.view.picture.height
+
+    def is_mainly(self, box: Box) -> bool:
+        """Say whether a box holds the picture's subject, and not merely a mark somewhere in it."""
+        return (
+            math.prod(box[2:])
+            > (PHOTO_SUBJECT_SHARE if self.is_photograph else SUBJECT_SHARE) * self.content_area
+        )
 
     @cached_property
     def pixels(self) -> Bytes:

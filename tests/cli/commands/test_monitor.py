@@ -21,7 +21,8 @@ from shapeseek.store.catalog import Catalog
 from shapeseek.store.tables import schema
 from shapeseek.store.tables.collections import ensure_collection
 from shapeseek.store.tables.image_changes import revise_images
-from tests.drawing import blob, moved, png, write_blobs
+from tests.drawing import blob, encoded, moved, png, write_blobs
+from tests.marks import mark, mark_picture, page, stamped
 from tests.processes import COMMAND, Restartable, eventually, free_port, run, run_json, running
 from tests.stocking import described, overwrite, put
 
@@ -186,3 +187,12 @@ def test_a_move_between_reading_the_changes_and_searching_loses_nothing(
         while monitor.step() or monitor.pull():
             pass
     assert capsys.readouterr().out == "image mark\n".replace(old, "moved")
+
+
+def test_a_mark_is_reported_in_a_page_whichever_came_first(client, watched):
+    pages = {f"page {seed}": encoded(stamped(page(seed), mark(seed), (300, 200), 100)) for seed in range(5)}
+    watched.marks.upsert([Item("early", mark_picture(mark(1)))], wait=True)
+    client.upsert((Item(*one) for one in pages.items()), wait=True)
+    assert watched.found() == [("page 1", "early")]
+    watched.marks.upsert([Item("late", mark_picture(mark(3)))], wait=True)
+    assert watched.found() == [("page 3", "late")]

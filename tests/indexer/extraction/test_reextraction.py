@@ -1,3 +1,5 @@
+from sqlalchemy import delete
+
 from shapeseek.client import Client, Item
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.indexer.extraction.extractors import Extractors
@@ -6,7 +8,8 @@ from shapeseek.store.tables import schema
 from shapeseek.store.tables.collections import find_collection
 from shapeseek.store.tables.images import count_outdated, list_images
 from shapeseek.store.tables.writes import Action, Write, enqueue
-from tests.drawing import blob, png
+from tests.drawing import blob, encoded, png
+from tests.marks import mark, mark_picture, photograph, stamped
 from tests.processes import eventually, run, run_json, running
 from tests.stocking import overwrite
 
@@ -64,3 +67,20 @@ def test_an_upload_stays_outdated_while_its_worker_crashes(catalog, indexer, mon
         patch.setattr(Extractors, "run", crashing_on_pictures)
         assert outdated_after_a_pass() == 1
     assert outdated_after_a_pass() == 0
+
+
+def test_a_photograph_from_before_the_upgrade_gains_a_scene_and_keeps_it_without_its_file(catalog, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    (photo := folder / "a.png").write_bytes(encoded(stamped(photograph(1), mark(1), (200, 170), 110)))
+    store = ("--store", catalog.store)
+    run("index", folder, *store)
+    with catalog.writing() as connection:
+        connection.execute(delete(schema.scenes))
+    with running("serve", *store, "--port", 0) as server, Client(server.address) as client:
+        for _ in ("with its file", "without"):
+            overwrite(catalog, schema.images, extractor_version=2)
+            with running("indexer", *store):
+                eventually(lambda: client.status().outdated_images == 0, "it is redone")
+            [hit] = client.search(image=mark_picture(mark(1)), min_score=0.85).hits
+            assert hit.id == "photos/a.png"
+            photo.unlink(missing_ok=True)

@@ -19,6 +19,7 @@ from shapeseek.cluster.settings import ClusterSettings
 from shapeseek.images.figure import figure_of_image
 from shapeseek.indexer.compaction.compactor import Compactor
 from shapeseek.indexer.compaction.planning import Policy
+from shapeseek.indexer.running import open_indexer
 from shapeseek.server.shards import gathering, placement, protocol
 from shapeseek.server.shards.hosting import contact_for
 from shapeseek.server.shards.router import ShardRouter
@@ -26,7 +27,8 @@ from shapeseek.store.catalog import Catalog
 from shapeseek.store.tables.collections import set_segment_rows
 from tests.cluster.dask_cluster import dask_cluster, held_by_name, settled
 from tests.cluster.jobs import names_unless_hung
-from tests.drawing import blob, png
+from tests.drawing import blob, encoded, png
+from tests.marks import mark, mark_picture, photograph, stamped
 from tests.processes import eventually, http, run, running
 from tests.stocking import described, put, remove, segment_file
 
@@ -354,3 +356,28 @@ def test_dasks_own_workers_serve_a_folder_and_then_another_made_in_its_place(tmp
             ):
                 assert {hit.id for hit in client.search(polygon=blob(0), k=99).hits} == set(map(str, seeds))
                 assert held_by_name(client) == {"w0": 1}
+
+
+def test_workers_find_one_shape_inside_another_in_both_directions(whole):
+    pictures = {f"mark {seed}": mark_picture(mark(seed)) for seed in range(6)}
+    pictures |= {
+        f"photo {seed}": encoded(stamped(photograph(seed), mark(seed), (200, 170), 110)) for seed in range(6)
+    }
+    described = {name: figure_of_image(one).describe() for name, one in pictures.items()}
+    put(whole.catalog, described, lambda name: {"kind": name.split()[0]}, "scenes")
+    Compactor(whole.catalog, Policy(seal_at=4)).settle()
+    with Client(whole.servers[0].address, collection="scenes") as sharded:
+        try:
+            assert next(one for one in sharded.status().collections if one.name == "scenes").segments
+            for pair in (["mark 2", "photo 2"], ["photo 2", "mark 2"]):
+                assert [
+                    hit.id for hit in sharded.search(image=pictures[pair[0]], min_score=0.85).hits
+                ] == pair
+                kept = sharded.search(
+                    id=pair[0], min_score=0.85, filter=f"kind = '{pair[1].split()[0]}'"
+                ).hits
+                assert [(hit.id, bool(hit.box)) for hit in kept] == [(pair[1], True)]
+        finally:
+            with open_indexer(whole.catalog) as indexer:
+                sharded.delete_collection("scenes", wait=False)
+                indexer.work_on_queue()

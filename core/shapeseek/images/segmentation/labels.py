@@ -93,15 +93,18 @@ def _is_busy(values: NDArray[Any]) -> bool:
 
 
 def _looks_labelled(values: Labels, mode: str) -> bool:
-    patches = _patches(values)
-    count = len(patches.values)
     frame = np.concatenate(sides(values))
     usual = np.sort(frame)[len(frame) // 2]
+    has_other_background = usual != 0 and np.count_nonzero(frame == usual) > len(frame) / 2
+    if mode == "P" and has_other_background:
+        return False
+    patches = _patches(values)
+    count = len(patches.values)
     if count < 2:
         return False
     if mode != "P" and patches.values.min() > 0 and patches.values.max() <= INVISIBLE:
         return True
-    if usual != 0 and np.count_nonzero(frame == usual) > len(frame) / 2:
+    if has_other_background:
         return False
     spans = (patches.bottoms - patches.tops == len(values)) | (
         patches.rights - patches.lefts == values.shape[1]

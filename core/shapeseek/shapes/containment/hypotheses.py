@@ -24,6 +24,8 @@ SCREENED_POSES = 1_500
 # Two poses are the same if they differ by this share of the radius, and vote for each other at the second.
 SAME_POSE, NEAR_POSE = 0.15, 0.45
 MAX_POSES_AN_OWNER = 64
+# Only this many poses in one picture vote, since the time grows as their square.
+MAX_VOTES = 256
 
 
 class Hypotheses(NamedTuple):
@@ -54,7 +56,9 @@ def screened(found: Hypotheses, samples: SignedBytes, maps: Pyramid) -> Hypothes
 
 def voted(found: Hypotheses, voters: Indices) -> Hypotheses:
     """Order poses of the query in stored pictures by how many of its features, the `voters`, agree."""
-    order = np.argsort(found.owners, kind="stable")
+    best = np.lexsort((-found.priorities, found.owners))
+    best = best[np.arange(len(best)) - found.owners[best].searchsorted(found.owners[best]) < MAX_VOTES]
+    order = best[np.lexsort((voters[best], found.owners[best]))]
     found = found.take(order)
     # A feature counts by its size, or the many tips of a small star would outvote the rest of the figure.
     sizes = np.sqrt(np.minimum(found.anchors[:, 1].real, 1))

@@ -96,12 +96,16 @@ def _describe(curves: Curves, members: Indices) -> Features:
             for at in range(first, end, stride):
                 here = curves.points[at] - centre
                 here = a * here + b * here.conjugate()
-                middle, step, last = (here + last) / 2, here - last, here
+                middle, step, last = (here + last) * 0.5, here - last, here
                 radius = max(math.sqrt(middle.real**2 + middle.imag**2), FIRST_RING)
-                turn, power = middle * (1 / radius), complex(math.sqrt(step.real**2 + step.imag**2))
-                for harmonic in range(HARMONICS):
-                    powers[harmonic], powers[HARMONICS + harmonic] = power.real, power.imag
-                    power *= turn
+                turn = np.complex64(middle * (1 / radius))
+                # The odd and the even harmonics advance side by side, so that neither waits for the other.
+                even = np.complex64(math.sqrt(step.real**2 + step.imag**2))
+                odd, twice = even * turn, turn * turn
+                for harmonic in range(0, HARMONICS, 2):
+                    powers[harmonic], powers[HARMONICS + harmonic] = even.real, even.imag
+                    powers[harmonic + 1], powers[HARMONICS + harmonic + 1] = odd.real, odd.imag
+                    even, odd = even * twice, odd * twice
                 place = min((radius - FIRST_RING) / RING_STEP, RINGS - 1.0)
                 ring, outer = int(place), np.float32(place - int(place))
                 for column in range(2 * HARMONICS):

@@ -55,6 +55,12 @@ class SegmentReader:
             self._filtered.pop(stale, None)
         return reader
 
+    @cached_property
+    def with_scenes(self) -> "SegmentReader":
+        """A reader in which the images that have no scene count as deleted."""
+        has_scene = np.bincount(self.data.scene_images, minlength=len(self.alive_images)) > 0
+        return replace(self, alive_images=self.alive_images & has_scene)
+
     def with_id_part(self, part: str) -> Self:
         """Return a reader in which the images whose ids do not contain some text count as deleted."""
         return replace(self, alive_images=self.alive_images & self.data.id_index.containing(part))

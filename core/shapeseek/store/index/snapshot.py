@@ -78,13 +78,12 @@ class Snapshot:
 
     def filtered(self, condition: Filter | None) -> "Snapshot":
         """Return a snapshot in which the images that fail a condition count as deleted."""
-        if condition is None:
-            return self
-        return replace(
-            self,
-            segments={segment: reader.filtered(condition) for segment, reader in self.segments.items()},
-            fresh=tuple(reader.filtered(condition) for reader in self.fresh),
-        )
+        return self if condition is None else self.narrowed(lambda reader: reader.filtered(condition))
+
+    def narrowed(self, narrow: Callable[[SegmentReader], SegmentReader]) -> "Snapshot":
+        """Return a snapshot with a reader of fewer images in place of each."""
+        segments = {segment: narrow(reader) for segment, reader in self.segments.items()}
+        return replace(self, segments=segments, fresh=tuple(map(narrow, self.fresh)))
 
     def gather(self, job: Callable[["Snapshot"], T]) -> list[T]:
         """Run a job on this snapshot, which is the only shard."""

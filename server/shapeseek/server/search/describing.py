@@ -5,17 +5,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, islice
 
 from shapeseek.errors import Reason, ShapeseekError
 from shapeseek.errors.arguments import invalid
 from shapeseek.errors.cancellation import checkpoint, holding
+from shapeseek.images.clutter import is_cluttered
 from shapeseek.images.figure import (
     Figure,
     figure_of_geometry,
-    figure_of_image,
+    figure_of_pages,
     figure_of_polygon,
     figure_of_strokes,
 )
+from shapeseek.images.formats.decoding import decode
+from shapeseek.images.picture import Picture
 from shapeseek.images.scene import Scene
 from shapeseek.images.sketches.strokes import checked_strokes
 from shapeseek.server.search.query import Query
@@ -114,6 +118,7 @@ class Describer:
     max_outlines: int | None = None
     """How many of a stored image's outlines to read. None means all."""
     _outlined: Shape | None = field(default=None, init=False)
+    _decoded: tuple[list[Picture], Iterator[Picture]] | None = field(default=None, init=False)
 
     @property
     def query_collection(self) -> str:
@@ -133,10 +138,32 @@ class Describer:
 
     def shape(self, outlined: bool = True) -> Shape:
         """Load the query. A caller that needs no outlines can save the time that tracing them takes."""
-        shape = self._outlined or self._load(outlined)
-        if outlined:
-            self._outlined = shape
-        return shape
+        if outlined and not self._outlined:
+            self._outlined = self._load(outlined)
+        return self._outlined or self._untraced
+
+    @cached_property
+    def _untraced(self) -> Shape:
+        return self._load(outlined=False)
+
+    @cached_property
+    def clutter(self) -> Scene | None:
+        """The query, if it is one cluttered picture. Tracing that is slow, and seldom of use."""
+        if self._outlined or self.query.image is None or self.query.region:
+            return None
+        with decoding_slot():
+            pages = decode(self.query.image, self.query.read_as)
+            self._decoded = list(islice(pages, 2)), pages
+        if len(first := self._decoded[0]) != 1 or not is_cluttered(first[0]):
+            return None
+        figure = self._untraced.figure
+        return Scene.of(first[0], figure.previews[0]) if figure else None
+
+    def _pages(self, image: bytes) -> Iterator[Picture]:
+        """Decode only what `clutter` has not. It is the traced shape alone that reads past the first page."""
+        return (
+            chain(*self._decoded) if self._decoded else decode(image, self.query.read_as, self.query.region)
+        )
 
     def sketch(self) -> Sketch:
         """Read the query as lines. Strokes are those already, and need no outlines."""
@@ -147,6 +174,8 @@ class Describer:
 
     def scenes(self) -> dict[int, Scene]:
         """Return the query's pages as pictures to look in. One that has only outlines is drawn from them."""
+        if self.clutter:
+            return {0: self.clutter}
         shape = self.shape()
         if shape.filled and shape.pages[0] not in self._pictures and shape.outline(0).label is None:
             return {shape.pages[0]: drawn_scene(shape.traced_figure()), **self._pictures}
@@ -164,7 +193,7 @@ class Describer:
 
     def has_scene(self) -> bool:
         """Say whether the query is or has a page or a photograph, and is not only a plain graphic."""
-        return not all(scene.is_plain for scene in self._pictures.values())
+        return bool(self.clutter) or not all(scene.is_plain for scene in self._pictures.values())
 
     def _load(self, outlined: bool) -> Shape:
         query = self.query
@@ -172,7 +201,7 @@ class Describer:
             raise invalid("id_collection says where a stored id is, and this query has no id.")
         if query.image is not None:
             with decoding_slot():
-                figure = figure_of_image(query.image, query.read_as, query.region, outlined)
+                figure = figure_of_pages(self._pages(query.image), query.region, outlined)
         elif query.region:
             raise invalid("A region marks part of an image that is sent with the query.")
         elif query.id is not None and self.catalog:

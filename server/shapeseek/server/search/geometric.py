@@ -63,7 +63,8 @@ def _search_by_size(search: Search, describer: Describer, options: Options) -> S
     if options.mode not in SIZED_MODES:
         return search(describer, options)
     started = time.perf_counter()
-    unit, query = describer.shape().unit, describer.query
+    is_default = options.ranking == VERIFIED
+    unit, query = describer.shape(outlined=not (is_default and describer.clutter)).unit, describer.query
     seconds = time.perf_counter() - started
 
     def within(tolerance: float | None, k: int = options.k) -> SearchResult:
@@ -99,13 +100,13 @@ def _size_ratio(hit: Hit, unit: Unit, mode: str) -> float | None:
 def _nearest_first(within: Callable[..., SearchResult], options: Options, is_ring: bool) -> SearchResult:
     """Search, and order the equal matches at the head of the list by how near they are in size."""
     found, is_verified = within(options.size_tolerance), options.ranking == VERIFIED
-    if not _is_copy(found):
+    if not _is_copy(found) or found.mode == "scene":
         return found
     best = found.hits[0].match
 
     def is_equal(hit: Hit) -> bool:
         if is_verified:
-            return hit.match.score >= max(best.score - EQUAL_SCORES, COPY_SCORE)
+            return hit.match.score >= max(best.score - EQUAL_SCORES, COPY_SCORE) and not hit.instances
         return (hit.match.distance, hit.match.residual) <= (best.distance, best.residual)
 
     equal = {(hit.id, hit.outline if options.each_outline else 0): hit for hit in found.hits if is_equal(hit)}

@@ -4,7 +4,7 @@ A collection on one machine is a single shard, so local and sharded searches run
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
@@ -19,8 +19,14 @@ from shapeseek.store.index.snapshot import Searchable, Snapshot
 
 def search(readings: Sequence[Reading[Any]], searched: Searchable) -> SearchResult:
     """Search one snapshot of a collection by each reading of a query, and return one list of hits."""
-    results = (merge_shards(one, searched.gather(partial(search_shard, one))) for one in readings)
+    results = (result for reading in readings for result in _with_retries(reading, searched))
     return reduce(partial(merge_readings, readings[0].options, by_score=readings[0].is_by_score), results)
+
+
+def _with_retries(reading: Reading[Any] | None, searched: Searchable) -> Iterator[SearchResult]:
+    while reading:
+        yield (result := merge_shards(reading, searched.gather(partial(search_shard, reading))))
+        reading = reading.retry(result.hits)
 
 
 def search_shard(reading: Reading[Any], snapshot: Snapshot) -> ShardResult:

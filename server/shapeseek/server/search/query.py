@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
@@ -99,6 +99,10 @@ class Options:
     def wanted(self) -> int:
         """The number of hits to look for. In a range query, one more than k shows that k cut it short."""
         return self.k + self.is_range
+
+    def with_effort(self, factor: float) -> "Options":
+        """Return the options with their effort multiplied, as far as the limits allow."""
+        return replace(self, effort=min(max(self.effort * factor, MIN_EFFORT), MAX_EFFORT))
 
 
 def check_limits(limits: AlignmentLimits) -> None:

@@ -75,3 +75,7 @@ class Reading(ABC, Generic[Descriptor]):
     def rerank(self, hits: list[ScoredHit]) -> list[ScoredHit]:
         """Reorder the merged hits of all shards, by evidence that no single shard has."""
         return hits
+
+    def retry(self, hits: list[Hit]) -> "Reading[Any] | None":
+        """Return a more thorough reading to search by as well, if these hits call for one."""
+        return None

@@ -11,11 +11,11 @@ from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
-from shapeseek.errors.limits import MAX_HITS, MIN_EFFORT
-from shapeseek.images.scene import PAGE_OUTLINES
+from shapeseek.errors.limits import MAX_HITS
+from shapeseek.images.clutter import PAGE_OUTLINES
 from shapeseek.server.search import pipeline
-from shapeseek.server.search.containment.matching import has_scenes
-from shapeseek.server.search.describing import Describer
+from shapeseek.server.search.containment.scene_filter import AmongScenes, has_scenes
+from shapeseek.server.search.describing import Describer, Shape
 from shapeseek.server.search.modes import edges, scene
 from shapeseek.server.search.modes.figure import FigureReading
 from shapeseek.server.search.modes.sketch import SketchReading
@@ -44,10 +44,8 @@ SILHOUETTE_SHARE = 0.6
 CROWD_SCORE, CROWD_HITS = 0.8, 1_000
 # This many candidates are read from the catalog at once.
 HITS_AT_ONCE = 48
-# Once there is a copy, graphics that hold the query or lie in it are sought with this share of the effort.
-EFFORT_AFTER_COPY = 0.15
-# A picture is a scene, and not a graphic, if a mark takes less than this share of its area.
-MAX_MARK_SHARE = 0.25
+# For a page, or once there is a copy, containments among graphics get this share of the effort.
+LIGHT_EFFORT = 0.15
 # A figure that fits all of a graphic this well is verified as a copy.
 MIN_WHOLE_SCORE = 0.7
 
@@ -57,7 +55,7 @@ class VerifiedSearch:
 
     def __init__(self, describer: Describer, options: Options) -> None:
         self._describer, self._options = describer, options
-        describer.shape()  # A query that cannot be read is refused before any snapshot is opened.
+        describer.has_scene()  # A query that cannot be read is refused before any snapshot is opened.
 
     def __call__(self, searched: Searchable) -> SearchResult:
         """Search one snapshot of a collection. If that goes stale, the search is called again on another."""
@@ -80,7 +78,6 @@ class VerifiedSearch:
 class _Search:
     def __init__(self, describer: Describer, options: Options, searched: Searchable) -> None:
         self._describer, self._options, self._searched = describer, options, searched
-        self._shape = describer.shape()
         self._verified: dict[str, Hit] = {}
         self.hits, self.results = VerifiedHits(options, describer.own_id), list[SearchResult]()
         self.is_truncated = False
@@ -99,6 +96,10 @@ class _Search:
         self._add_photographs()
         if may_contain and self._shape.filled:
             self._add_containments(is_scene, holds_scenes)
+
+    @property
+    def _shape(self) -> Shape:
+        return self._describer.shape()
 
     @cached_property
     def _outlines(self) -> list[Outline]:
@@ -189,17 +190,20 @@ class _Search:
                     found |= self.hits.is_in_range(hit)
         return found
 
+    @cached_property
+    def _by_edges(self) -> list[Hit]:
+        found = self._search(*edges.describe(self._describer, self._options))
+        self.is_truncated = self.results[-1].truncated
+        return found
+
     def _add_photographs(self) -> None:
         """A picture that could be outlined may still be a photograph, whose copies its edges find."""
         shape = self._shape
         if not shape.filled or may_be_photograph(self._describer, shape):
-            found = self._search(*edges.describe(self._describer, self._options))
-            self.is_truncated = self.results[-1].truncated
-            self.hits.add("edges", (hit for hit in found if not self._differs_in_detail(hit.id)))
+            self.hits.add("edges", (hit for hit in self._by_edges if not self._differs_in_detail(hit.id)))
         elif shape.figure and shape.figure.is_framed and not self.hits.has_copy:
             # A preview is too coarse to prove that a graphic is a copy, but it finds one without its frame.
-            found = self._search(*edges.describe(self._describer, self._options))
-            likely = (hit for hit in found if hit.match.score >= COPY_SCORE)
+            likely = (hit for hit in self._by_edges if hit.match.score >= COPY_SCORE)
             self.hits.add("edges", (hit.capped(MAX_LIKENESS * hit.match.score) for hit in likely))
 
     def _differs_in_detail(self, image_id: str) -> bool:
@@ -208,37 +212,41 @@ class _Search:
         return bool(hit and hit.difference_box and max(hit.covered or 0, hit.query_covered or 0) == 1)
 
     def _finds_mark(self) -> bool:
-        """Look for stored figures in the query, and say whether one was found in a small part of it."""
-        self._contain(*scene.as_picture(self._describer, self._options_for(self._options.wanted)))
-        boxes = (
-            hit.instances[0].query_box
-            for _, hit in self.hits.ranked()
-            if hit.match.score >= COPY_SCORE and hit.instances
-        )
-        areas = [width * height for _, _, width, height in boxes]
-        return bool(areas) and max(areas) < MAX_MARK_SHARE * min(
-            one.content_area for one in self._describer.scenes().values()
+        """Look for stored figures in the query, and say whether any was found and none is its subject."""
+        found = self._contain(*scene.as_picture(self._describer, self._options_for(self._options.wanted)))
+        scenes = self._describer.scenes()
+        found = [hit for hit in found if hit.match.score >= COPY_SCORE]
+        return bool(found) and not any(
+            scenes[hit.query_page].is_mainly(hit.instances[0].query_box) for hit in found
         )
 
     def _add_copies_of_scene(self, holds_scenes: bool) -> None:
         """Once a mark has been found in a picture, only a copy of the whole can rank above it."""
-        if self._shape.filled and (holds_scenes or self._shape.on_first_page < PAGE_OUTLINES):
-            options = replace(self._options_for(self._options.wanted), min_score=MIN_WHOLE_SCORE)
-            self._verify(self._search(FigureReading(self._outlines, options)), copies_only=True)
+        if self._describer.clutter:
+            self._searched = AmongScenes(self._searched)
+            if not (holds_scenes and any(hit.match.score >= MIN_WHOLE_SCORE for hit in self._by_edges)):
+                return
+        is_page = self._shape.on_first_page >= PAGE_OUTLINES
+        if is_page:
+            self._searched = AmongScenes(self._searched)
+        if self._shape.filled and (holds_scenes or not is_page):
+            likest = self._search(FigureReading(self._outlines, self._options_for(self._options.wanted)))
+            self._verify((hit for hit in likest if hit.match.score >= MIN_WHOLE_SCORE), copies_only=True)
         if holds_scenes:
+            self._searched = AmongScenes(self._searched)
             self._add_photographs()
 
     def _add_containments(self, is_scene: bool, holds_scenes: bool) -> None:
         describer, options = self._describer, self._options_for(self._options.wanted)
         if holds_scenes:
             self._contain(scene.InScenesReading.of(describer, options))
-        if self.hits.has_copy:
-            options = replace(options, effort=max(options.effort * EFFORT_AFTER_COPY, MIN_EFFORT))
+        if self.hits.has_copy or (is_scene and self._shape.on_first_page >= PAGE_OUTLINES):
+            options = options.with_effort(LIGHT_EFFORT)
         self._contain(scene.InFiguresReading.of(describer, options))
         if not is_scene and len(self._outlines) > 1:
             self._contain(*scene.as_picture(describer, options))
 
-    def _contain(self, *readings: Reading[Any]) -> None:
+    def _contain(self, *readings: Reading[Any]) -> list[Hit]:
         """A shape that is all of a graphic is a copy or is not, which only the whole figures can tell."""
         found = self._search(*readings)
         whole = [hit for hit in found if hit.fills_graphic and hit.match.score >= MIN_WHOLE_SCORE]
@@ -251,3 +259,4 @@ class _Search:
             else:
                 ceiling = max((self._verified[one.id].match.score for one in rivals), default=1)
                 self.hits.add("scene", [hit.capped(ceiling - ROUNDING_ALLOWANCE)])
+        return found

@@ -24,6 +24,8 @@ def search_views(search: Search, describer: Describer, options: Options) -> Sear
     found, own = search(describer, options), describer.own_id
     if options.ranking != VERIFIED or found.mode == "edges" or has_copy(found.hits, own):
         return found
+    if describer.clutter and found.hits and found.hits[0].match.score >= COPY_SCORE:
+        return found  # It holds a mark, and is no sheet.
     shape, added = describer.shape(), None
     for numbers in _parts(shape)[:MAX_VIEWS]:
         of_part = describer.with_shape(_only(shape, numbers))

@@ -20,6 +20,10 @@ from shapeseek.store.index.feature_files import Owner
 from shapeseek.store.index.segment_reader import SegmentReader
 from shapeseek.store.index.snapshot import Snapshot
 
+# A match's merit falls with the logarithm of its distance, and rises by this share of that of the feature's
+# last neighbour. Rounding alone makes squared distances of about the second amount.
+DISTINCTNESS, NOISE = 0.6, 200.0
+
 _live_cells: WeakKeyDictionary[SegmentReader, dict[Owner, Cells]] = WeakKeyDictionary()
 
 
@@ -33,15 +37,13 @@ def _cells(reader: SegmentReader, owner: Owner) -> Cells:
     return known[owner]
 
 
-def has_scenes(snapshot: Snapshot) -> bool:
-    """Say whether any live image of a shard has a scene."""
-    return any(reader.alive_images.take(reader.data.scene_images).any() for reader in snapshot.readers)
-
-
-def neighbours(query: Features, snapshot: Snapshot, owner: Owner, k: int, breadth: float) -> Candidates:
+def neighbours(
+    query: Features, snapshot: Snapshot, owner: Owner, k: int, breadth: float, limit: int
+) -> Candidates:
     """Match each of a query's features with its k nearest, among `breadth` times the root of all.
 
-    A segment's candidates are an (m, 2) int32 array: a feature of the query, and a row of the segment's file.
+    The best `limit` matches are kept. A segment's are an (m, 2) int32 array: a feature of the query, and a
+    row of the segment's file.
     """
     live = {reader: cells for reader in snapshot.readers if len((cells := _cells(reader, owner)).rows)}
     if not (live and len(query.frames)):
@@ -53,11 +55,15 @@ def neighbours(query: Features, snapshot: Snapshot, owner: Owner, k: int, breadt
         magnitudes = reader.data.feature_file(owner).magnitudes
         found.append(nearest(query.magnitudes, magnitudes, cells, k, share))
     distances = np.hstack([one for _, one in found])
-    limits = np.minimum(np.partition(distances, k - 1)[:, k - 1 : k], NO_DISTANCE - 1)
+    farthest = np.minimum(np.partition(distances, k - 1)[:, k - 1 : k], NO_DISTANCE - 1)
+    merits = DISTINCTNESS * np.log(farthest + NOISE) - np.log(distances + np.float32(NOISE))
+    merits[distances > farthest] = -np.inf
+    limit = min(limit, int(np.count_nonzero(distances <= farthest))) or 1
+    floor = max(np.partition(merits, -limit, axis=None)[-limit], -NO_DISTANCE)
     pairs = {}
-    for reader, (rows, distances) in zip(live, found, strict=True):
-        if (near := distances <= limits).any():
-            pairs[reader] = np.column_stack([near.nonzero()[0], rows[near]]).astype(np.int32)
+    for reader, (rows, _), kept in zip(live, found, np.hsplit(merits >= floor, len(found)), strict=True):
+        if kept.any():
+            pairs[reader] = np.column_stack([kept.nonzero()[0], rows[kept]]).astype(np.int32)
     counts = Counter(features=sum(map(len, pairs.values())))
     return Candidates(pairs, CandidateCounts(counts))
 

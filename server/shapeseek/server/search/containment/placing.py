@@ -26,8 +26,6 @@ SAME_PLACE = 0.5
 BETTER_COVERED = 0.05
 # A figure whose box has this share of the area of a graphic's is all of that graphic, and not inside it.
 WHOLE_SHARE = 0.75
-# With this share, it is the main thing in a page or a photograph, and must agree in every detail.
-MAIN_SHARE = 0.25
 
 
 def fitter_of(figure: TracedFigure) -> Fitter:
@@ -84,8 +82,7 @@ class Pair:
         ):
             return False
         box = self.fitter.box(to_page)
-        is_main = math.prod(box[2:]) > MAIN_SHARE * self.scene.content_area
-        new = Place(fit, box, log_odds(fit, self.scene.is_plain or is_main))
+        new = Place(fit, box, log_odds(fit, self.scene.is_plain or self.scene.is_mainly(box)))
         if fit.agreement.covered > SETTLED and new.odds > 0:
             self._tried[-1] = *circle_of(pose), True
         rivals = [place for place in self.places if _overlap(place.box, new.box) > SAME_PLACE]

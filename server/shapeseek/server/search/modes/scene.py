@@ -27,7 +27,7 @@ from shapeseek.shapes.arrays import Indices
 from shapeseek.shapes.containment.fitting import Fitter
 from shapeseek.shapes.containment.hypotheses import FULL_RADIUS, Hypotheses, screened, voted
 from shapeseek.shapes.containment.pyramid import Pyramid
-from shapeseek.shapes.distances.alignment import ROUNDING_ALLOWANCE, Match
+from shapeseek.shapes.distances.alignment import COPY_SCORE, ROUNDING_ALLOWANCE, Match
 from shapeseek.shapes.regions.features import Features
 from shapeseek.shapes.verification.verdicts import TracedFigure
 from shapeseek.store.catalog import Catalog
@@ -38,6 +38,11 @@ from shapeseek.store.tables.scenes import scenes_of
 
 # Each hit that is wanted adds this many images to those that a shard proposes.
 IMAGES_A_HIT = 3
+# This many matches of features are turned into poses, and this many more for each hit that is wanted.
+MATCHES, MATCHES_A_HIT = 2_500, 50
+# A page or a photograph in which nothing was found is searched again with this many times the effort. A plain
+# graphic has fewer features, and is searched once with the second factor.
+SECOND_EFFORT, GRAPHIC_EFFORT = 4, 2
 UNPLACED = Match(math.pi / 2, math.pi / 2, 0, False, 0, 1, (0, 0))
 
 Extra = TypeVar("Extra")
@@ -54,7 +59,8 @@ def describe(describer: Describer, options: Options) -> list["ContainmentReading
 def as_picture(describer: Describer, options: Options) -> Iterator["PictureReading"]:
     """Read each of the query's pages as a picture that may hold stored figures."""
     for page, scene in describer.scenes().items():
-        reading = PictureReading((scene.description[0], scene.orientation_maps()), options)
+        query = scene.description[0], scene.orientation_maps()
+        reading = PictureReading(query, options.with_effort(GRAPHIC_EFFORT if scene.is_plain else 1))
         reading.scene, reading.page, reading.describer = scene, page, describer
         yield reading
 
@@ -86,11 +92,13 @@ class ContainmentReading(Reading[tuple[Features, Extra]]):
 
     def retrieve(self, snapshot: Snapshot) -> Candidates:
         """Match each feature with its nearest in the nearest cells."""
-        return self._matches(snapshot, self.breadth * self.options.effort)
+        return self._matches(snapshot, self.breadth * math.sqrt(self.options.effort))
 
     def _matches(self, snapshot: Snapshot, breadth: float) -> Candidates:
-        k = self.neighbours * math.sqrt(self.options.effort) + self.options.wanted * self.is_query_inside
-        return neighbours(self.query[0], snapshot, self.owner, math.ceil(k), breadth)
+        effort, wanted = self.options.effort, self.options.wanted
+        k = math.ceil(self.neighbours * math.sqrt(effort) + wanted * self.is_query_inside)
+        limit = math.ceil(MATCHES * effort**1.5 + MATCHES_A_HIT * wanted)
+        return neighbours(self.query[0], snapshot, self.owner, k, breadth, limit)
 
     def rank(self, candidates: Candidates, k: int) -> list[RankedRow]:
         """Return the k figures or scenes that have the likeliest poses."""
@@ -170,9 +178,23 @@ class PictureReading(ContainmentReading[Pyramid]):
     """Finds stored figures in one page of the query, whose orientation maps screen their poses."""
 
     owner, is_query_inside = "figure", False
-    neighbours, breadth, budget = 28, 6.0, Budget(fits=32, image_cost=0, batch=12, tries=4)
+    neighbours, breadth, budget = 24, 4.5, Budget(fits=16, image_cost=0, batch=8, tries=4)
     scene: Scene
     page: int
+    is_second = False
+
+    def retry(self, hits: list[Hit]) -> "PictureReading | None":
+        """Look harder at a page or a photograph in which nothing was found."""
+        if self.is_second or self.scene.is_plain or any(hit.match.score >= COPY_SCORE for hit in hits):
+            return None
+        again = PictureReading(self.query, self.options.with_effort(SECOND_EFFORT))
+        again.scene, again.page, again.describer, again.is_second = (
+            self.scene,
+            self.page,
+            self.describer,
+            True,
+        )
+        return again
 
     def _ordered(self, reader: SegmentReader, found: Hypotheses, voters: Indices) -> Hypotheses:
         return screened(found, reader.data.template_samples, self.query[1])
