@@ -257,3 +257,16 @@ def test_a_sliver_of_noise_is_stored_and_searched(register, client, size):
     client.upsert([Item("noise", encoded(Image.fromarray(noise)))], wait=True)
     assert found(register.search(id="noise", id_collection=client.collection, mode="scene")) == []
     assert found(client.search(image=encoded(coverage(blob(1) * 40 + 80)), mode="scene")) == []
+
+
+def test_a_range_query_finds_a_mark_in_all_of_many_pictures(client):
+    backgrounds = [photograph(seed, (200, 160)) for seed in range(5)]
+    pictures = (
+        stamped(backgrounds[n % 5], mark(n % 8 == 0), (100, 80), 70 + n % 30, rotation=n) for n in range(112)
+    )
+    client.upsert(
+        (Item(str(n), encoded(one, "JPEG", quality=90)) for n, one in enumerate(pictures)), wait=True
+    )
+    result = client.search(image=mark_picture(mark(0)), min_score=FOUND)
+    assert (sorted(map(int, ids(result))), result.truncated) == ([n for n in range(112) if n % 8], False)
+    assert client.search(image=mark_picture(mark(0)), min_score=FOUND, k=20).truncated

@@ -8,6 +8,7 @@ from shapeseek.errors.limits import MIN_EFFORT
 from shapeseek.images.figure import warm_up
 from shapeseek.server.search import pipeline
 from shapeseek.server.search.containment.placing import Pair, fitter_of
+from shapeseek.server.search.containment.reading import UNPLACED
 from shapeseek.server.search.describing import Describer
 from shapeseek.server.search.modes import scene
 from shapeseek.server.search.photo_copies import query_photo, verify_photos
@@ -52,7 +53,7 @@ def _warm_up_containment(describer: Describer, snapshot: Snapshot) -> None:
     """Its verification reads the catalog, so the query is fitted to itself instead."""
     for reading in scene.describe(describer, Options(1)):
         poses = pipeline.search_shard(reading, snapshot).hits[0].descriptor[0]
-        hit, fitter = Hit("", scene.UNPLACED, {}, 0), fitter_of(describer.shape().traced_figure())
+        hit, fitter = Hit("", UNPLACED, {}, 0), fitter_of(describer.shape().traced_figure())
         pair = Pair(hit, fitter, describer.scenes()[0], 0, reading.is_query_inside)
         pair.try_pose(poses.maps[0], poses.anchors[0], AlignmentLimits())
 

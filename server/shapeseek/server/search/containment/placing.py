@@ -44,6 +44,9 @@ class Place:
     fit: Fit
     box: Box
     odds: float
+    to_page: Floats
+    """The (3, 3) map from the figure's radii to the page's units."""
+    fills_graphic: bool
 
 
 @dataclass(eq=False)
@@ -52,7 +55,8 @@ class Pair:
 
     hit: Hit
     fitter: Fitter
-    scene: Scene
+    scene: Scene | None
+    """None once its pixels have been let go. No more poses can be tried then."""
     edge_length: float
     """The length of all the picture's edges, in its pixels."""
     is_query_inside: bool
@@ -67,10 +71,11 @@ class Pair:
             for other, size, is_settled in self._tried
             if abs(centre - other) + abs(radius - size) < radius / 2
         ]
-        return len(near) < tries and not any(near)
+        return bool(self.scene) and len(near) < tries and not any(near)
 
     def try_pose(self, pose: Complexes, anchor: Complexes, limits: AlignmentLimits) -> bool:
         """Fit the figure from a pose in the picture's pixels, and say whether that found a new instance."""
+        assert self.scene
         self._tried.append((*circle_of(pose), False))
         if not (fit := self.fitter.fit(self.scene.pyramid, pose, anchor)):
             return False
@@ -82,7 +87,10 @@ class Pair:
         ):
             return False
         box = self.fitter.box(to_page)
-        new = Place(fit, box, log_odds(fit, self.scene.is_plain or self.scene.is_mainly(box)))
+        is_whole = math.prod(box[2:]) > WHOLE_SHARE * self.scene.content_area and not self.scene.is_photograph
+        new = Place(
+            fit, box, log_odds(fit, self.scene.is_plain or self.scene.is_mainly(box)), to_page, is_whole
+        )
         if fit.agreement.covered > SETTLED and new.odds > 0:
             self._tried[-1] = *circle_of(pose), True
         rivals = [place for place in self.places if _overlap(place.box, new.box) > SAME_PLACE]
@@ -99,7 +107,7 @@ class Pair:
         """Return the hit, with every place where the figure was found, or else the likeliest."""
         best, *others = sorted(self.places, key=lambda place: -place.odds)
         instances = tuple(map(self._instance, [best, *(place for place in others if place.odds > 0)]))
-        to_page, to_figure = self.scene.to_page @ best.fit.homography, self._from_radii
+        to_page, to_figure = best.to_page, self._from_radii
         ours, theirs = (to_figure, to_page) if self.is_query_inside else (to_page, to_figure)
         angles, seen = best.fit.angles, best.fit.agreement
         match = Match(
@@ -107,19 +115,18 @@ class Pair:
         )
         shares = seen.covered, min(seen.length / (self.edge_length or 1), 1)
         query_covered, covered = shares if self.is_query_inside else shares[::-1]
-        is_whole = math.prod(best.box[2:]) > WHOLE_SHARE * self.scene.content_area
         return replace(
             self.hit,
             match=match,
             query_covered=query_covered,
             covered=covered,
             instances=instances,
-            fills_graphic=is_whole and not self.scene.is_photograph,
+            fills_graphic=best.fills_graphic,
         )
 
     def _instance(self, place: Place) -> Instance:
         boxes = self.fitter.box(self._from_radii), place.box
-        to_page = self.scene.to_page @ place.fit.homography @ np.linalg.inv(self._from_radii)
+        to_page = place.to_page @ np.linalg.inv(self._from_radii)
         to_stored = to_page if self.is_query_inside else np.linalg.inv(to_page)
         entries = tuple((to_stored / to_stored[2, 2]).ravel().tolist())
         return Instance(

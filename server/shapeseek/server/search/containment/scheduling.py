@@ -14,6 +14,8 @@ from shapeseek.shapes.distances.alignment import AlignmentLimits
 PATIENCE = 0.4
 # A pose inside a find is not tried if its priority is lower than the find's by this much.
 HOPELESS = 5.0
+# A mark may be in thousands of stored pictures, and only this many stay decoded.
+MAX_PICTURES = 24
 
 Loader = Callable[[list[int]], Iterable[tuple[Pair, Hypotheses] | None]]
 """Reads some of the candidates, each with its poses in the picture's pixels. One that is gone is None."""
@@ -61,6 +63,9 @@ def fit_likeliest(
             wanted = sorted({number for _, number, _ in ahead} - loaded.keys())
             loaded |= zip(wanted, load(wanted), strict=True)
             left -= budget.image_cost * len(wanted)
+            for old in list(loaded.values())[-MAX_PICTURES - len(wanted) : -MAX_PICTURES]:
+                if old and old[0].is_query_inside:
+                    old[0].scene = None
         if (one := loaded[at]) and (pair := one[0]).is_new(one[1].maps[pose], budget.tries):
             left -= 1
             if pair.try_pose(one[1].maps[pose], one[1].anchors[pose], limits):
