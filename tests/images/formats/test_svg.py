@@ -279,6 +279,8 @@ def test_a_bar_that_fills_its_page_is_a_rectangle(size):
     [
         '<circle cx="80" cy="80" r="0"><animate attributeName="r" values="0;50;0;0" dur="1s"/></circle>',
         '<circle cx="80" cy="80" r="50" opacity="0"><set attributeName="opacity" to="1"/></circle>',
+        '<circle cx="80" cy="80"><animate attributeName="r" values="0;50"/>'
+        '<animate attributeName="r" values="50;0" begin="1s"/></circle>',
         '<circle cx="80" cy="80" r="50" transform="scale(0)"><animate attributeName="opacity" values="1;0"/>'
         '<animateTransform attributeName="transform" values="80 80;0 0"/>'
         '<animateTransform attributeName="transform" type="scale" from="0" to="1" additive="sum"/></circle>',

@@ -12,7 +12,7 @@ _OTHERS = ("stroke-width", "stroke-dasharray", "stroke-dashoffset", "visibility"
 
 def show_animated(root: Element) -> bool:
     """Give each animated attribute the key value that shows most, and say whether there was any."""
-    found = False
+    shown: set[tuple[Element, str]] = set()
     for animation in root.iter("{*}animate", "{*}set", "{*}animateTransform"):
         name, target = animation.get("attributeName", ""), animation.getparent()
         listed = animation.get("values") or f"{animation.get('from', '')};{animation.get('to', '')}"
@@ -24,9 +24,11 @@ def show_animated(root: Element) -> bool:
         if local_name(animation.tag) == "animateTransform":
             before = target.get(name, "") if animation.get("additive") == "sum" else ""
             value = f"{before} {animation.get('type', 'translate')}({value})"
+        elif (target, name) in shown:  # Later animations often undo the first.
+            continue
         target.set(name, value)
-        found = True
-    return found
+        shown.add((target, name))
+    return bool(shown)
 
 
 def _difference(one: str, other: str) -> float:
