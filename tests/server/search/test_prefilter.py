@@ -3,8 +3,10 @@ from statistics import mean
 
 import pytest
 
+from shapeseek.client.recall import measure_recall, sample_ids
 from shapeseek.indexer.compaction.compactor import Compactor
 from shapeseek.indexer.compaction.planning import Policy
+from shapeseek.local import LocalClient
 from shapeseek.server.search import pipeline
 from shapeseek.server.search.modes.sketch import SketchReading
 from shapeseek.server.search.query import Options
@@ -14,7 +16,7 @@ from shapeseek.store.catalog import Catalog
 from shapeseek.store.index.snapshot import Snapshots
 from tests import stocking
 from tests.drawing import blob
-from tests.processes import run_json
+from tests.processes import run, run_json
 from tests.stocking import described, ids, put, remove
 
 SIZE = 16_000
@@ -106,8 +108,19 @@ def test_deletions_and_fresh_rows_count_inside_the_prefilter(large):
 
 
 def test_more_effort_finds_more_and_check_measures_it(large):
-    [measured] = run_json("check", "--recall", "--store", large[0].store)
+    [measured] = run_json("check", "--recall", "--object-only", "--store", large[0].store)
     recalls = [one["recall"] for one in measured["efforts"]]
     assert 0.8 < recalls[0] < recalls[1] <= measured["recall"] == 1
-    usual, thorough = measured["default"]["efforts"]
-    assert 0.8 < measured["default"]["recall"] == usual["recall"] <= thorough["recall"] <= 1
+
+
+def test_the_default_search_finds_most_of_what_its_exact_form_finds(large):
+    with LocalClient(large[0].store) as client:
+        [measured] = measure_recall(client, [1], sample_ids(client, 3), "auto")
+    assert measured.recall > 0.8
+
+
+def test_check_measures_the_default_search_too(local_catalog):
+    put(local_catalog, {str(seed): described(seed) for seed in range(3)})
+    [measured] = run_json("check", "--recall", "--store", local_catalog.store)
+    assert [(one["effort"], one["recall"]) for one in measured["default"]["efforts"]] == [(1, 1), (4, 1)]
+    assert "default" in run("check", "--recall", "--store", local_catalog.store).stdout

@@ -29,6 +29,10 @@ def check(
     recall: Annotated[
         bool, typer.Option("--recall", help="Instead, measure what the prefilter misses at each --effort.")
     ] = False,
+    object_only: Annotated[
+        bool,
+        typer.Option("--object-only", help="With --recall, skip the default search, which takes longer."),
+    ] = False,
     collection: Collection = "default",
     as_json: Json = False,
     *,
@@ -36,7 +40,7 @@ def check(
 ) -> None:
     """Verify the store, which may be in use. The status is 1 if a problem remains."""
     if recall:
-        return _print_recall(target, collection, as_json)
+        return _print_recall(target, collection, object_only, as_json)
     if target.address():
         raise typer.BadParameter(
             "A check reads the store's own files. Give --store, on the server's machine."
@@ -54,22 +58,22 @@ def check(
     raise typer.Exit(not intact)
 
 
-def _print_recall(target: Target, collection: str, as_json: bool) -> None:
+def _print_recall(target: Target, collection: str, object_only: bool, as_json: bool) -> None:
     from shapeseek.client.recall import measure_recall, sample_ids
 
     with target.connect(collection) as client:
         if not (ids := sample_ids(client, RECALL_QUERIES)):
             raise ShapeseekError(Reason.NO_SHAPE_FOUND, "The collection has no outlines to search for.")
-        measured = {
-            "default": measure_recall(client, DEFAULT_SEARCH_EFFORTS, ids[:DEFAULT_SEARCH_QUERIES], "auto"),
-            "object": measure_recall(client, EFFORTS, ids, "object"),
-        }
+        measured = {"object": measure_recall(client, EFFORTS, ids, "object")}
+        if not object_only:
+            few = ids[:DEFAULT_SEARCH_QUERIES]
+            measured["default"] = measure_recall(client, DEFAULT_SEARCH_EFFORTS, few, "auto")
     if as_json:
         summaries = {
             name: {**vars(next(one for one in efforts if one.effort == 1)), "efforts": efforts}
             for name, efforts in measured.items()
         }
-        print_json({**summaries["object"], "default": summaries["default"]})
+        print_json(summaries.pop("object") | summaries)
         return
     rows: list[tuple[object, ...]] = []
     for name, efforts in measured.items():
