@@ -5,7 +5,7 @@ from shapeseek.errors.cancellation import cancellable
 from shapeseek.indexer.compaction.compactor import Compactor
 from shapeseek.indexer.compaction.planning import Policy
 from shapeseek.server.search import pipeline
-from shapeseek.server.search.modes.figure import FigureReading
+from shapeseek.server.search.modes.figure import CloseFigureReading, FigureReading
 from shapeseek.server.search.query import Options
 from shapeseek.shapes.descriptors.figures import figure_of
 from shapeseek.shapes.distances.alignment import AlignmentLimits, Ranking
@@ -145,6 +145,13 @@ def test_ranges_and_long_lists_are_exact(crowd):
         whole, cut = (find(snapshot, query, k=k, is_range=True, **limit) for k in (10, 2))
         assert (whole.hits, whole.truncated) == (everything[:5], False)
         assert (len(cut.hits), cut.truncated) == (2, True)
+
+
+def test_close_figures_are_proposed_without_a_scan(crowd):
+    snapshot, query = stocked(crowd, {}), figure(disc(), holes=dots(*DOTS), rotation=33)
+    close = pipeline.search([CloseFigureReading(query, Options(min_score=0.8))], snapshot)
+    assert ids(close) == ids(find(snapshot, query, min_score=0.8)) == ["dots"]
+    assert not close.candidates.exact
 
 
 def test_a_deleted_image_is_not_found(crowd):

@@ -17,7 +17,7 @@ from shapeseek.server.search import pipeline
 from shapeseek.server.search.containment.scene_filter import AmongScenes, has_scenes
 from shapeseek.server.search.describing import Describer, Shape
 from shapeseek.server.search.modes import edges, scene
-from shapeseek.server.search.modes.figure import FigureReading
+from shapeseek.server.search.modes.figure import CloseFigureReading, FigureReading
 from shapeseek.server.search.modes.sketch import SketchReading
 from shapeseek.server.search.photographs import may_be_photograph
 from shapeseek.server.search.polar import PolarReading, WhitenedPolarReading
@@ -158,7 +158,7 @@ class _Search:
         options = replace(self._options_for(CROWD_HITS), min_score=CROWD_SCORE)
         crowd = [
             hit
-            for hit in self._search(FigureReading(self._outlines, options))
+            for hit in self._search(CloseFigureReading(self._outlines, options))
             if hit.id not in self._verified
         ]
         for start in range(0, len(crowd), HITS_AT_ONCE):

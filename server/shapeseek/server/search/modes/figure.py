@@ -34,6 +34,8 @@ MIN_SHORTLIST, SHORTLIST_PER_ROOT, SHORTLIST_SHARE = 160, 10, 0.1
 # Between those, a figure is matched if its estimate reaches this share of the k-th score among the first few.
 # The share falls as this power of the effort.
 ESTIMATE_MARGIN, EFFORT_POWER = 0.97, 0.2
+# Where a minimum score is the only bound, an estimate need reach only this share of it.
+CLOSE_MARGIN = 0.8
 # Of those, k and this many come from the heaviest outline alone, and never more, since it may be a very
 # common one. They only add to the others, so a share of `object` mode's candidates is enough.
 NEAREST_OUTLINES = 15
@@ -106,15 +108,20 @@ class FigureReading(FigureRows):
             if reader in by_reader:
                 by_reader[reader][_figure_at(reader.data, row)] = np.inf
         scores: Vectors = everything.measure(lambda reader, figures: by_reader[reader].take(figures))
+        scores[scores < self._lowest_estimate(everything, scores)] = -np.inf
+        return scores
+
+    def _lowest_estimate(self, everything: Candidates, scores: Vectors) -> float:
+        """Match the first few figures in full, and return the estimate below which no other will be a hit."""
         wanted, effort = self.options.wanted, self.options.effort
         count = round(effort * self._widened(MIN_SHORTLIST)) + SHORTLIST_ROWS_A_HIT * wanted
-        if SHORTLIST_SHARE * everything.size > 2 * count:
-            surest = np.argpartition(scores, -count)[-count:]
-            first = surest[np.argsort(-scores[surest])[: SHORTLIST_ROWS_A_HIT * wanted + NEAREST_OUTLINES]]
-            matched = Candidates(everything.take(first), everything.counts).measure(self._matches)
-            bound = np.sort(matched[:, SCORE])[-wanted] * ESTIMATE_MARGIN / effort**EFFORT_POWER
-            scores[scores < min(bound, scores[surest].min())] = -np.inf
-        return scores
+        if SHORTLIST_SHARE * everything.size <= 2 * count:
+            return -math.inf
+        surest = np.argpartition(scores, -count)[-count:]
+        first = surest[np.argsort(-scores[surest])[: SHORTLIST_ROWS_A_HIT * wanted + NEAREST_OUTLINES]]
+        matched = Candidates(everything.take(first), everything.counts).measure(self._matches)
+        bound = np.sort(matched[:, SCORE])[-wanted] * ESTIMATE_MARGIN / effort**EFFORT_POWER
+        return float(min(bound, scores[surest].min()))
 
     def _nearest_outlines(self, snapshot: Snapshot) -> list[tuple[int, SegmentReader, int]]:
         """Return the key, segment and row of the stored outlines that are nearest to the heaviest one."""
@@ -162,6 +169,15 @@ class FigureReading(FigureRows):
         rows, repeats = np.unique(reader.data.figure_rows[places], return_inverse=True)
         keys = self._elastic.keys(profiles_in(reader), rows)
         return np.asarray(elastic_scores(distances_of(keys))[repeats].max(axis=1))
+
+
+class CloseFigureReading(FigureReading):
+    """Proposes the figures that are likely to reach a minimum score. A short list calls for no scan."""
+
+    scans_if_short = False
+
+    def _lowest_estimate(self, everything: Candidates, scores: Vectors) -> float:
+        return float(self.options.min_score * CLOSE_MARGIN / self.options.effort**EFFORT_POWER)
 
 
 def _figure_at(data: SegmentData, row: int) -> int:

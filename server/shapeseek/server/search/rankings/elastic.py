@@ -25,9 +25,10 @@ from shapeseek.shapes.distances.elastic_matching import (
 from shapeseek.store.index.segment_reader import SegmentReader
 
 # The coarse and the fine alignment see at least so many rows, and so many for each hit that is wanted.
-# More rows find hardly more of what an exact search finds.
 COARSE_ROWS, COARSE_ROWS_A_HIT = 1500, 50
-FINE_ROWS, FINE_ROWS_A_HIT = 100, 4
+FINE_ROWS, FINE_ROWS_A_HIT = 250, 4
+# In a large collection the hits lie deeper in the order of the margins, so this share of the rows goes on.
+COARSE_SHARE = 0.1
 
 Measure = Callable[[Profiles, Indices], Integers]
 
@@ -35,7 +36,7 @@ Measure = Callable[[Profiles, Indices], Integers]
 class ElasticRanking(OutlineRanking):
     """Ranks outlines by the elastic distance, after a cascade of two cheaper ones."""
 
-    breadth = 2
+    breadth = 3
 
     def prepare(self) -> None:
         """Compute the query's height functions."""
@@ -49,6 +50,7 @@ class ElasticRanking(OutlineRanking):
             return candidates
         # Margins know nothing of the alignment limits, so under those the hits lie deeper in their order.
         size = int(max(COARSE_ROWS, COARSE_ROWS_A_HIT * k) * self.widening)
+        size = max(size, int(COARSE_SHARE * candidates.size))
         candidates = self._best(candidates, self._matcher.margin_differences, size, k)
         return self._best(candidates, self._matcher.coarse_keys, max(FINE_ROWS, FINE_ROWS_A_HIT * k), k)
 
