@@ -148,7 +148,7 @@ def print_speed(client: LocalClient, data: Path) -> None:
     )
     recalls = (
         recall(*(client.search(**one, mode="sketch", exact=exact).hits for exact in (False, True)))
-        for one in strokes[:: TIMED_STEP * 2]
+        for one in strokes[:: TIMED_STEP**2]
     )
     print(f"Recall@10 of `sketch` mode against `exact`: {fmean(recalls):.2f}\n", flush=True)
 

@@ -80,7 +80,7 @@ def test_a_grid_ignores_place_size_and_the_order_and_direction_of_strokes(seed, 
 
 
 def test_each_rearranged_view_is_the_embedding_of_the_moved_sketch():
-    views, _ = GridMatcher(Sketch.of([FLAG], False), ANY_POSE).views()
+    views, _ = GridMatcher(Sketch.of([FLAG], False, is_pen=False), ANY_POSE).views()
     for view in range(DRAWN_VIEWS):
         posed = moved(FLAG, -np.degrees(ANGLES[view]), mirrored=MIRRORED[view])
         assert views[view] @ embedding(grid_of([posed])) > 0.995

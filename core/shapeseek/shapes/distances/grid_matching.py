@@ -6,6 +6,7 @@ grids: each cell, with its neighbours, may move a little to where it fits best. 
 and Ney, "Deformation models for image recognition" (2007).
 """
 
+import cmath
 import math
 
 import numpy as np
@@ -41,6 +42,9 @@ ANGLES = (STEPS / ROTATIONS + 0.5) % 1 * math.tau - math.pi
 # A distance grows by these shares for the thick reading, for mirroring, and for a rotation of 45 degrees.
 # Long things, such as keys and pencils, lie at any angle, so their rotation costs less.
 THICK_COST, MIRROR_COST, ROTATION_COST = 0.1, 0.05, 0.8
+# A long pen drawing within this angle of level or upright loses this share of its tilt.
+# The stretch towards a square would magnify it.
+MAX_TILT, LEVELLING, MIN_ELONGATION = math.radians(12), 0.7, 0.5
 # This is the power in the soft minimum over the readings.
 SHARPNESS = 8
 # A cell moves by at most this many cells along an axis, at this cost for the square of its move.
@@ -80,16 +84,20 @@ class GridMatcher:
     """Holds the views of a sketch that the alignment limits allow, and measures stored figures by them."""
 
     def __init__(self, sketch: Sketch, limits: AlignmentLimits) -> None:
-        self._sketch, self._roundness = sketch, 1 - min(abs(moments(sketch.points)[2]), 0.98)
+        elongation, axis = cmath.polar(moments(sketch.points)[2])
+        self._sketch, self._roundness = sketch, 1 - min(elongation, 0.98)
+        tilt, limit = math.remainder(axis / 2, math.pi / 2), math.radians(limits.effective_max_rotation)
+        is_tilted = sketch.is_pen and elongation > MIN_ELONGATION and abs(tilt) < min(MAX_TILT, limit)
+        level = -LEVELLING * tilt * is_tilted
         step, count = math.tau / ROTATIONS, VIEWS if sketch.is_pen else DRAWN_VIEWS
-        grids = [orientation_grid(sketch.points, step * at) for at in range(4)]
+        grids = [orientation_grid(sketch.points, level + step * at) for at in range(4)]
         if sketch.is_pen:
             thick = sketch.thickened()
-            grids += [orientation_grid(thick, step * at) for at in (0, 2)]
+            grids += [orientation_grid(thick, level + step * at) for at in (0, 2)]
         self._planes, self._embeddings = _views(np.array(grids), _SOURCES[:count], _ORDERS)
         factors = self._pose_factors(MIRRORED, ANGLES)
         factors[DRAWN_VIEWS:] *= 1 + THICK_COST if sketch.is_pen else np.inf
-        is_allowed = np.abs(ANGLES) <= math.radians(limits.effective_max_rotation) + 1e-9
+        is_allowed = np.abs(ANGLES) <= limit + 1e-9
         self._factors = np.where(is_allowed & (limits.mirror | ~MIRRORED), factors, np.inf).astype(np.float32)
 
     def _pose_factors(self, mirrored: Flags, angles: Floats) -> Floats:

@@ -42,8 +42,9 @@ def better_as_lines(
     angles, before = -np.radians([one.rotation for one in matches]), np.array([one.score for one in matches])
     as_matched = matcher.distances_in_poses(grids, mirrored, angles)
     distances = np.minimum(in_views, as_matched)
-    ours = 1 if sketch.is_pen else _thinness([query], sketch.length).item()
-    scores = line_scores(before, distances, ours, _thinness(figures, grids.frames[:, 2:].prod(axis=1)))
+    ours = 1 if sketch.is_pen else thinness_of([query], sketch.length).item()
+    theirs = thinness_of(figures, grids.frames[:, 2:].prod(axis=1))
+    scores = line_scores(before, distances, ours, theirs, is_lone=len(query) == 1)
     # A picture of a pen drawing scores at least what its strokes would.
     scores = np.maximum(scores, sketch.is_pen * grid_scores(distances)).round(6)
     apart = np.abs(np.angle(np.exp(1j * (angles - ANGLES[views]))))
@@ -58,7 +59,7 @@ def better_as_lines(
             yield places[row], {"match": replace(match, **pose), "difference_box": None, **covered}
 
 
-def _thinness(figures: Sequence[Sequence[Outline]], line_lengths: Floats | float) -> Floats:
+def thinness_of(figures: Sequence[Sequence[Outline]], line_lengths: Floats | float) -> Floats:
     """Return the share of each figure's edges that lie along thin lines and gaps, where two make one line."""
     perimeters = np.array([sum(one.perimeter for one in figure) for figure in figures])
     return np.asarray(np.clip(2 - 2 * line_lengths / perimeters, 0, 1))

@@ -29,10 +29,12 @@ MAX_LIKENESS = 0.84
 # The score of orientation grids falls to 1/e of that at this distance.
 GRID_SCALE = 0.4
 # As lines, a pair costs these shares of its outlines' cost and of its grids', and a fixed amount.
-OUTLINE_SHARE, GRID_SHARE, LINE_COST = 0.3, 0.6, 0.12
+OUTLINE_SHARE, GRID_SHARE, LINE_COST = 0.3, 0.6, 0.04
 # Outlines say more than grids do of solid figures. So a solid pair costs more as lines, and so does a query
 # whose thinness falls from the second of these values to the first.
-SOLID_PAIR_COST, SOLID_QUERY_COST, LINE_THINNESS = 0.1, 0.15, (0.7, 0.85)
+SOLID_PAIR_COST, SOLID_QUERY_COST, LINE_THINNESS = 0.1, 0.23, (0.7, 0.85)
+# So does a query of one outline, which the elastic distance suits.
+LONE_OUTLINE_COST = 0.15
 # A pair that fits only in part, as an emblem fits the logo with its name, keeps its figure score up to this.
 MAX_PARTIAL_LIKENESS = 0.45
 # What each term costs for a query of one outline, and for one of many. They were fitted on half of each of
@@ -60,13 +62,15 @@ def grid_scores(distances: Floats) -> Floats:
     return np.asarray(MAX_LIKENESS * np.exp(-distances / GRID_SCALE))
 
 
-def line_scores(outline_scores: Floats, distances: Floats, ours: float, theirs: Floats) -> Floats:
+def line_scores(
+    outline_scores: Floats, distances: Floats, ours: float, theirs: Floats, is_lone: bool
+) -> Floats:
     """Return the scores of n pairs as lines, from their `scores` and the distances between their grids.
 
     `ours` and `theirs` are the shares of the figures' edges that lie along thin lines. All arrays are (n,).
     """
     costs = GRID_SHARE * distances / GRID_SCALE + LINE_COST + SOLID_PAIR_COST * (1 - np.maximum(ours, theirs))
-    costs += np.interp(ours, LINE_THINNESS, (SOLID_QUERY_COST, 0))
+    costs += np.interp(ours, LINE_THINNESS, (SOLID_QUERY_COST, 0)) + LONE_OUTLINE_COST * is_lone
     return np.asarray(MAX_LIKENESS * (outline_scores / MAX_LIKENESS) ** OUTLINE_SHARE * np.exp(-costs))
 
 

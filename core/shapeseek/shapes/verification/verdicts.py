@@ -24,10 +24,12 @@ from shapeseek.shapes.distances.rigid_matching import Columns, RigidMatcher
 from shapeseek.shapes.distances.sort_keys import distances_of
 from shapeseek.shapes.verification import alignment, scoring
 from shapeseek.shapes.verification.alignment import align_figures
-from shapeseek.shapes.verification.line_likeness import better_as_lines
+from shapeseek.shapes.verification.line_likeness import better_as_lines, thinness_of
 
 # A drawing's enclosed area is not quite the drawing, and one outline is not the whole of a picture.
 FILLED_COST, PART_COST = 0.05, 0.3
+# A line icon has at most this many outlines, unlike a logo with its name.
+MAX_ICON_OUTLINES = 8
 # Cancellation is checked after this many pairs.
 PAIRS_AT_ONCE = 16
 
@@ -50,6 +52,12 @@ class TracedFigure:
         width = 2 * area / sum(one.perimeter for one in outlines)
         is_thin = 0 < width <= PEN_WIDTH * np.ptp(np.concatenate(paths), axis=0).max()
         return Sketch.of(paths, are_outlines=True, is_pen=outlines[0].filled or bool(is_thin))
+
+    @property
+    def is_line_icon(self) -> bool:
+        """Whether the figure is a few thin lines."""
+        thinness = thinness_of([self.as_drawn], self.sketch.length).item()
+        return len(self.as_drawn) <= MAX_ICON_OUTLINES and thinness > scoring.LINE_THINNESS[0]
 
     @property
     def as_drawn(self) -> list[Outline]:

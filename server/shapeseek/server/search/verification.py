@@ -244,9 +244,12 @@ class _Search:
             options = options.with_effort(LIGHT_EFFORT)
         self._contain(scene.InFiguresReading.of(describer, options))
         if not is_scene and len(self._outlines) > 1:
-            self._contain(*scene.as_picture(describer, options))
+            # Rings, bars and arrows nearly fit in any line icon, and would hide its twin in another style.
+            self._contain(
+                *scene.as_picture(describer, options), only_finds=self._shape.traced_figure().is_line_icon
+            )
 
-    def _contain(self, *readings: Reading[Any]) -> list[Hit]:
+    def _contain(self, *readings: Reading[Any], only_finds: bool = False) -> list[Hit]:
         """A shape that is all of a graphic is a copy or is not, which only the whole figures can tell."""
         found = self._search(*readings)
         whole = [hit for hit in found if hit.fills_graphic and hit.match.score >= MIN_WHOLE_SCORE]
@@ -256,7 +259,7 @@ class _Search:
             rivals = [one for one in whole if one.match.score > hit.match.score and one.id in self._verified]
             if hit.match.score >= COPY_SCORE:
                 self.hits.add("scene", [hit, *rivals])
-            else:
+            elif not only_finds:
                 ceiling = max((self._verified[one.id].match.score for one in rivals), default=1)
                 self.hits.add("scene", [hit.capped(ceiling - ROUNDING_ALLOWANCE)])
         return found
