@@ -55,7 +55,7 @@ class _Mode:
 class _ModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Mode.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     MODE_UNSPECIFIED: _Mode.ValueType  # 0
-    """`figure` for a query of several outlines, `object` for one, and `edges` for none. The reply says which was used."""
+    """Whatever suits the query, containment included. The reply names the mode that found the first hit."""
     MODE_OBJECT: _Mode.ValueType  # 1
     """One outline of the query against every stored outline."""
     MODE_EDGES: _Mode.ValueType  # 2
@@ -79,7 +79,7 @@ class Mode(_Mode, metaclass=_ModeEnumTypeWrapper):
     """What is matched against what."""
 
 MODE_UNSPECIFIED: Mode.ValueType  # 0
-"""`figure` for a query of several outlines, `object` for one, and `edges` for none. The reply says which was used."""
+"""Whatever suits the query, containment included. The reply names the mode that found the first hit."""
 MODE_OBJECT: Mode.ValueType  # 1
 """One outline of the query against every stored outline."""
 MODE_EDGES: Mode.ValueType  # 2
@@ -117,7 +117,9 @@ class _RankingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ranking.Value
     RANKING_CONTEXT: _Ranking.ValueType  # 4
     """Re-ranks the `elastic` hits by how they resemble one another (manifold ranking). Use it to find a whole class."""
     RANKING_VERIFIED: _Ranking.ValueType  # 5
-    """Lays the whole query on each likely hit, and orders the hits by the score that results. Only a copy scores 0.85 or more."""
+    """Lays the whole query on each likely hit, and orders the hits by the score that results. Only a copy, or one shape
+    inside the other picture, scores 0.85 or more.
+    """
 
 class Ranking(_Ranking, metaclass=_RankingEnumTypeWrapper):
     """What orders the hits."""
@@ -133,7 +135,9 @@ RANKING_ELASTIC: Ranking.ValueType  # 3
 RANKING_CONTEXT: Ranking.ValueType  # 4
 """Re-ranks the `elastic` hits by how they resemble one another (manifold ranking). Use it to find a whole class."""
 RANKING_VERIFIED: Ranking.ValueType  # 5
-"""Lays the whole query on each likely hit, and orders the hits by the score that results. Only a copy scores 0.85 or more."""
+"""Lays the whole query on each likely hit, and orders the hits by the score that results. Only a copy, or one shape
+inside the other picture, scores 0.85 or more.
+"""
 Global___Ranking: _TypeAlias = Ranking  # noqa: Y015
 
 class _WriteState:
