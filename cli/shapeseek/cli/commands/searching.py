@@ -149,12 +149,10 @@ def search(
 def print_hits(name: str, result: "SearchResult") -> None:
     """Print one query's hits as a table, under a line that says how they were found."""
     counts, rows = result.candidates, MODES[result.mode].unit
-    ranked = "all" if result.exact else f"{sum(vars(counts).values()) - counts.stored:,} of"
-    print(
-        escaped(
-            f"{name}: {result.mode} mode, ranked {ranked} {counts.stored:,} {rows} in {result.took_ms:.1f} ms"
-        )
-    )
+    ranked = sum(vars(counts).values()) - counts.stored
+    # The readings of one search each have their own candidates, so those can outnumber the rows.
+    how = "ranked all" if result.exact else f"ranked {ranked:,} of" if ranked < counts.stored else "searched"
+    print(escaped(f"{name}: {result.mode} mode, {how} {counts.stored:,} {rows} in {result.took_ms:.1f} ms"))
     if result.hits and rows == "pictures":
         print_table(("score", "distance", "id"), [(*match_cells(hit)[:2], hit.id) for hit in result.hits])
     elif result.hits:

@@ -34,7 +34,7 @@ def counted(number: int, noun: str) -> str:
 
 def place_notes(hit: "Hit", query: str = "query", stored: str = "image") -> list[str]:
     """Say where a contained shape lies in each of a hit's two images, in the form that `--region` takes."""
-    box = "{:.0f},{:.0f},{:.0f},{:.0f}".format
+    box = "{:z.0f},{:z.0f},{:.0f},{:.0f}".format
     return [
         f"{box(*one.query_box)} of the {query} is {box(*one.box)} of the {stored}" for one in hit.instances
     ]

@@ -16,8 +16,9 @@ from shapeseek.shapes.kernels.jit import kernel
 
 FIT_SAMPLES = 192
 MIN_COVERED = 0.25
-# A plain figure has at most this many outlines, which make at most this many turns each.
-PLAIN_OUTLINES, CONVEX_TURNS = 2, 1.1
+# A plain figure has at most this many outlines. Each bends inward by less than the second number of
+# radians, where a step's first few are taken for noise.
+PLAIN_OUTLINES, MAX_CONCAVITY, BEND_NOISE = 2, 0.15, 0.06
 
 
 class Fit(NamedTuple):
@@ -32,6 +33,7 @@ class Fit(NamedTuple):
     """At each sample, the angle in radians between the figure's edge and the picture's nearest."""
     is_plain: bool
     """Whether the figure is only a convex outline or two."""
+    is_one_outline: bool
 
 
 @dataclass(eq=False)
@@ -50,8 +52,9 @@ class Fitter:
         # Every third sample, so that the noise of a traced outline adds little.
         x, y, outlines = self._samples[[TANGENT_X, TANGENT_Y, OUTLINE], ::3]
         tangents = (x[outlines == one] + 1j * y[outlines == one] for one in range(count))
-        turning = sum(np.abs(np.angle(one * np.roll(one, 1).conj())).sum() for one in tangents)
-        return bool(turning < CONVEX_TURNS * count * math.tau)
+        bends = (np.angle(one * np.roll(one, 1).conj()) for one in tangents)
+        inward = (np.maximum(-np.sign(one.sum()) * one - BEND_NOISE, 0).sum() for one in bends)
+        return bool(max(inward) < MAX_CONCAVITY)
 
     def fit(self, pyramid: Pyramid, pose: Complexes, anchor: Complexes) -> Fit | None:
         """Refine a pose and measure the result. Return None if the picture has too little of the figure."""
@@ -62,7 +65,9 @@ class Fitter:
         if agreement.covered < MIN_COVERED:
             return None
         clutter = clutter_of(pyramid, self.template.curves, self.template.signs, samples, entries, agreement)
-        return Fit(entries.reshape(3, 3), agreement, *clutter, angles, self._is_plain)
+        return Fit(
+            entries.reshape(3, 3), agreement, *clutter, angles, self._is_plain, len(self.template.signs) == 1
+        )
 
     def box(self, homography: Floats) -> tuple[float, float, float, float]:
         """Return the upright box round the figure under a (3, 3) map from its radii."""

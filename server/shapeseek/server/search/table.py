@@ -47,7 +47,7 @@ MODES = {
     "figure": ModeRow("modes.figure:describe", "The whole figure", ("median", "elastic")),
     "part": ModeRow("modes.part:describe", "Part of an outline", ("median",)),
     "sketch": ModeRow("modes.sketch:describe", "A drawing, in any style", ("median",), unit="figures"),
-    "scene": ModeRow("modes.scene:describe", "One inside the other", (), unit="features"),
+    "scene": ModeRow("modes.scene:describe", "One inside the other", ()),
     "edges": ModeRow("modes.edges:describe", "A photograph's edges", (), unit="pictures"),
 }
 

@@ -48,6 +48,9 @@ HITS_AT_ONCE = 48
 LIGHT_EFFORT = 0.15
 # A figure that fits all of a graphic this well is verified as a copy.
 MIN_WHOLE_SCORE = 0.7
+# Among graphics, a part that is not quite found keeps this share of what it scores above the second number,
+# or a letter that nearly fits would outrank the same logo by another designer.
+NEAR_PART_SHARE, NEAR_PART_SCORE = 0.4, 0.45
 
 
 class VerifiedSearch:
@@ -242,14 +245,11 @@ class _Search:
             self._contain(scene.InScenesReading.of(describer, options))
         if self.hits.has_copy or (is_scene and self._shape.on_first_page >= PAGE_OUTLINES):
             options = options.with_effort(LIGHT_EFFORT)
-        self._contain(scene.InFiguresReading.of(describer, options))
+        self._contain(scene.InFiguresReading.of(describer, options), are_graphics=True)
         if not is_scene and len(self._outlines) > 1:
-            # Rings, bars and arrows nearly fit in any line icon, and would hide its twin in another style.
-            self._contain(
-                *scene.as_picture(describer, options), only_finds=self._shape.traced_figure().is_line_icon
-            )
+            self._contain(*scene.as_picture(describer, options), are_graphics=True)
 
-    def _contain(self, *readings: Reading[Any], only_finds: bool = False) -> list[Hit]:
+    def _contain(self, *readings: Reading[Any], are_graphics: bool = False) -> list[Hit]:
         """A shape that is all of a graphic is a copy or is not, which only the whole figures can tell."""
         found = self._search(*readings)
         whole = [hit for hit in found if hit.fills_graphic and hit.match.score >= MIN_WHOLE_SCORE]
@@ -259,7 +259,11 @@ class _Search:
             rivals = [one for one in whole if one.match.score > hit.match.score and one.id in self._verified]
             if hit.match.score >= COPY_SCORE:
                 self.hits.add("scene", [hit, *rivals])
-            elif not only_finds:
+            else:
                 ceiling = max((self._verified[one.id].match.score for one in rivals), default=1)
+                if are_graphics:
+                    ceiling = min(
+                        ceiling, NEAR_PART_SCORE + NEAR_PART_SHARE * (hit.match.score - NEAR_PART_SCORE)
+                    )
                 self.hits.add("scene", [hit.capped(ceiling - ROUNDING_ALLOWANCE)])
         return found
