@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from shapeseek.images.clutter import is_page
 from shapeseek.images.picture import Box, Detail, Picture, in_colour, reduced
 from shapeseek.images.segmentation.texture import is_textured
-from shapeseek.shapes.arrays import Bytes, Floats, Points
+from shapeseek.shapes.arrays import Bytes, Complexes, Floats, Points
 from shapeseek.shapes.containment.pyramid import Pyramid, halvings, pyramid_of
 from shapeseek.shapes.containment.screening import orientation_maps
 from shapeseek.shapes.descriptors.description import FEATURE_TYPE, StoredScene
@@ -32,6 +32,16 @@ SUBJECT_SHARE, PHOTO_SUBJECT_SHARE = 0.1, 0.25
 # Outlines are drawn at up to this size, with a margin of this many pixels.
 MAX_DRAWN_SIDE, DRAWN_MARGIN = 1_024, 8
 _FRACTION_BITS = 4
+
+
+class SceneFeatures(NamedTuple):
+    """What was found in a scene, in its `pixels`."""
+
+    features: Features
+    regions: Complexes
+    """The (n, 3) frames of those features that are single regions."""
+    edge_length: float
+    """The length of all the regions, also of those that were not kept."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +99,7 @@ class Scene:
 
     def stored(self) -> StoredScene:
         """Return what the store keeps."""
-        features, edge_length = self._described(STORED_REGIONS, STORED_QUOTA)
+        features, _, edge_length = self._described(STORED_REGIONS, STORED_QUOTA)
         records = np.empty(len(features.frames), FEATURE_TYPE)
         for name, values in features._asdict().items():
             records[name] = values
@@ -139,14 +149,16 @@ class Scene:
         return orientation_maps(self._levels)
 
     @cached_property
-    def description(self) -> tuple[Features, float]:
-        """The local features of a query, and the length of all its regions' edges. Both are in `pixels`."""
+    def description(self) -> SceneFeatures:
+        """What a query is matched by."""
         return self._described(QUERY_REGIONS, QUERY_QUOTA)
 
-    def _described(self, count: int, quota: Quota) -> tuple[Features, float]:
+    def _described(self, count: int, quota: Quota) -> SceneFeatures:
         growth = max(math.sqrt(math.prod(self.pixels.shape[:2]) / USUAL_PIXELS), 1)
         regions, edge_length = best_regions(self.pixels, round(count * growth))
-        return features_of(regions, np.array([0, len(regions.starts) - 1], np.int32), quota)[0], edge_length
+        count = len(regions.starts) - 1
+        features, _ = features_of(regions, np.array([0, count], np.int32), quota)
+        return SceneFeatures(features, features.frames[:count], edge_length)
 
 
 def box_of(curves: Sequence[Points]) -> Box:

@@ -270,3 +270,16 @@ def test_a_range_query_finds_a_mark_in_all_of_many_pictures(client):
     result = client.search(image=mark_picture(mark(0)), min_score=FOUND)
     assert (sorted(map(int, ids(result))), result.truncated) == ([n for n in range(112) if n % 8], False)
     assert client.search(image=mark_picture(mark(0)), min_score=FOUND, k=20).truncated
+
+
+def test_a_stored_letter_is_found_alone_but_not_in_a_word(client):
+    def written(text, size, place, background):
+        picture = background.copy()
+        ImageDraw.Draw(picture).text(place, text, "black", ImageFont.load_default(size))
+        return encoded(picture)
+
+    client.upsert([Item("S", written("S", 160, (50, 0), Image.new("RGB", (200, 200), "white")))], wait=True)
+    sheet = Image.new("RGB", (560, 560), "white")
+    sheet.paste(page(1), (0, 160))
+    assert found(client.search(image=written("S", 56, (40, 30), sheet))) == ["S"]
+    assert found(client.search(image=written("Service", 56, (40, 30), sheet))) == []

@@ -33,7 +33,6 @@ class Fit(NamedTuple):
     """At each sample, the angle in radians between the figure's edge and the picture's nearest."""
     is_plain: bool
     """Whether the figure is only a convex outline or two."""
-    is_one_outline: bool
 
 
 @dataclass(eq=False)
@@ -65,9 +64,7 @@ class Fitter:
         if agreement.covered < MIN_COVERED:
             return None
         clutter = clutter_of(pyramid, self.template.curves, self.template.signs, samples, entries, agreement)
-        return Fit(
-            entries.reshape(3, 3), agreement, *clutter, angles, self._is_plain, len(self.template.signs) == 1
-        )
+        return Fit(entries.reshape(3, 3), agreement, *clutter, angles, self._is_plain)
 
     def box(self, homography: Floats) -> tuple[float, float, float, float]:
         """Return the upright box round the figure under a (3, 3) map from its radii."""

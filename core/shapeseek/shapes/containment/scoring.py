@@ -37,8 +37,8 @@ MAX_SCORE = 0.92
 RISE, FALL = 8.0, 6.0
 # This share of what a pose costs is left out in deciding whether a fit is a find.
 FORGIVEN_POSE = 0.7
-# A graphic's letters are large and exact, so one outline that is found there loses this much.
-LETTER_COST = 1.0
+# Some stored shape is like any letter, so one in a word loses up to this much.
+LETTER_COST = 3.0
 # Where this share of a figure is seen, this much inner clutter is a detail that differs, not a cover.
 WHOLE, MAX_INNER_CLUTTER = 0.9, 0.012
 # Where nothing is hidden, a gap of this share of the figure is a detail that differs too.
@@ -55,10 +55,11 @@ def terms_of(fit: Fit) -> Floats:
     return np.array([1, seen.covered_bends, *logarithms, seen.gap, *roots, fit.is_plain, pose])
 
 
-def log_odds(fit: Fit, is_in_full_view: bool) -> float:
+def log_odds(fit: Fit, is_in_full_view: bool, is_letter: bool) -> float:
     """Return the log odds of a fit. They are above 0 only if the figure counts as found."""
     terms, seen = terms_of(fit), fit.agreement
-    odds = float(WEIGHTS @ terms) - LETTER_COST * (is_in_full_view and fit.is_one_outline)
+    odds = float(WEIGHTS @ terms)
+    odds = max(odds - LETTER_COST * is_letter, min(odds, odds / 4 - LETTER_COST / 2))
     # A rotated or mirrored fit is less likely than an upright rival, but is hardly less of a find.
     if (forgiven := odds - FORGIVEN_POSE * WEIGHTS.item(-1) * terms.item(-1)) > 0:
         odds = max(odds, forgiven / 4)

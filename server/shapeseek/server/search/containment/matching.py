@@ -23,6 +23,8 @@ from shapeseek.store.index.snapshot import Snapshot
 # A match's merit falls with the logarithm of its distance, and rises by this share of that of the feature's
 # last neighbour. Rounding alone makes squared distances of about the second amount.
 DISTINCTNESS, NOISE = 0.6, 200.0
+# Beyond this many stored features, look-alikes crowd out the true match, so the matches grow by this power.
+USUAL_FEATURES, GROWTH_POWER = 100_000, 0.25
 
 _live_cells: WeakKeyDictionary[SegmentReader, dict[Owner, Cells]] = WeakKeyDictionary()
 
@@ -49,6 +51,8 @@ def neighbours(
     if not (live and len(query.frames)):
         return Candidates.scanned({})
     total, found = sum(len(cells.rows) for cells in live.values()), []
+    growth = max(total / USUAL_FEATURES, 1) ** GROWTH_POWER
+    k, limit = round(k * growth), round(limit * growth)
     share = min(breadth / math.sqrt(total), 1)
     for reader, cells in live.items():
         checkpoint()

@@ -12,6 +12,7 @@ from shapeseek.images.scene import Scene
 from shapeseek.server.search.results import Hit, Instance
 from shapeseek.shapes.arrays import Complexes, Floats
 from shapeseek.shapes.containment.fitting import Fit, Fitter, linear_part
+from shapeseek.shapes.containment.lettering import is_in_word
 from shapeseek.shapes.containment.poses import MAX_TILT, decomposed
 from shapeseek.shapes.containment.scoring import log_odds, score_of, short_of_found
 from shapeseek.shapes.containment.templates import templates_of
@@ -60,6 +61,8 @@ class Pair:
     edge_length: float
     """The length of all the picture's edges, in its pixels."""
     is_query_inside: bool
+    regions: Complexes | None = None
+    """The frames of the picture's regions, if it is the query."""
     places: list[Place] = field(default_factory=list)
     _tried: list[tuple[complex, float, bool]] = field(default_factory=list)
 
@@ -88,8 +91,14 @@ class Pair:
             return False
         box = self.fitter.box(to_page)
         is_whole = math.prod(box[2:]) > WHOLE_SHARE * self.scene.content_area and not self.scene.is_photograph
+        is_one_piece = np.count_nonzero(self.fitter.template.signs > 0) == 1
+        is_letter = is_one_piece and self.regions is not None and is_in_word(fit.homography, self.regions)
         new = Place(
-            fit, box, log_odds(fit, self.scene.is_plain or self.scene.is_mainly(box)), to_page, is_whole
+            fit,
+            box,
+            log_odds(fit, self.scene.is_plain or self.scene.is_mainly(box), is_letter),
+            to_page,
+            is_whole,
         )
         if fit.agreement.covered > SETTLED and new.odds > 0:
             self._tried[-1] = *circle_of(pose), True

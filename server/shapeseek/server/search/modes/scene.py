@@ -16,13 +16,14 @@ from shapeseek.server.search.results import Hit, RankedRow, ScoredHit
 from shapeseek.shapes.arrays import Indices
 from shapeseek.shapes.containment.fitting import Fitter
 from shapeseek.shapes.containment.hypotheses import FULL_RADIUS, Hypotheses, screened, voted
-from shapeseek.shapes.distances.alignment import COPY_SCORE
 from shapeseek.store.index.segment_reader import SegmentReader
 from shapeseek.store.tables.scenes import scenes_of
 
 # A page or a photograph in which nothing was found is searched again with this many times the effort. A plain
 # graphic has fewer features, and is searched once with the second factor.
 SECOND_EFFORT, GRAPHIC_EFFORT = 4, 2
+# A weaker find than this may be chance, and does not spare the second search.
+SURE_SCORE = 0.858
 
 
 def describe(describer: Describer, options: Options) -> list[ContainmentReading]:
@@ -36,7 +37,7 @@ def describe(describer: Describer, options: Options) -> list[ContainmentReading]
 def as_picture(describer: Describer, options: Options) -> Iterator["PictureReading"]:
     """Read each of the query's pages as a picture that may hold stored figures."""
     for page, scene in describer.scenes().items():
-        query = Probe(scene.description[0], scene.orientation_maps())
+        query = Probe(scene.description.features, scene.orientation_maps())
         reading = PictureReading(query, options.with_effort(GRAPHIC_EFFORT if scene.is_plain else 1))
         reading.scene, reading.page, reading.describer = scene, page, describer
         yield reading
@@ -53,7 +54,7 @@ class PictureReading(ContainmentReading):
 
     def retry(self, hits: list[Hit]) -> Self | None:
         """Also look harder at a page or a photograph in which nothing was found."""
-        if self.is_second or self.scene.is_plain or any(hit.match.score >= COPY_SCORE for hit in hits):
+        if self.is_second or self.scene.is_plain or any(hit.match.score >= SURE_SCORE for hit in hits):
             return super().retry(hits)
         again = self._again(self.query, self.options.with_effort(SECOND_EFFORT))
         again.is_second = True
@@ -68,7 +69,8 @@ class PictureReading(ContainmentReading):
             if figure:
                 hit, fitter = replace(one.hit, query_page=self.page), fitter_of(figure)
                 poses = _moved(one.descriptor[0], one.descriptor[1], fitter)
-                yield Pair(hit, fitter, self.scene, self.scene.description[1], False), poses
+                _, regions, edge_length = self.scene.description
+                yield Pair(hit, fitter, self.scene, edge_length, False, regions), poses
             else:
                 yield None
 
