@@ -49,8 +49,20 @@ def main() -> None:
     )
     parser.add_argument(
         "--part",
-        choices=("indexing", "placement", "searching", "calls", "dxf", "sheets", "countries", "loading"),
-        help="of `cluster` or `geometry`",
+        choices=(
+            "indexing",
+            "placement",
+            "searching",
+            "calls",
+            "dxf",
+            "sheets",
+            "countries",
+            "loading",
+            "forward",
+            "speed",
+            "reverse",
+        ),
+        help="of `cluster`, `geometry` or `scenes`",
     )
     parser.add_argument("--features", type=int, default=100_000, help="for `geometry`: how many to load")
     parser.add_argument("--release-python", help="for `geometry`: a Python that has release 0.1.0")

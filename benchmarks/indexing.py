@@ -28,7 +28,7 @@ def _children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def _index(folder: Path) -> tuple[float, float]:
+def index_seconds(folder: Path) -> tuple[float, float]:
     """CPU and wall seconds."""
     with TemporaryDirectory() as store:
         before, started = _children_seconds(), time.perf_counter()
@@ -37,7 +37,7 @@ def _index(folder: Path) -> tuple[float, float]:
         return _children_seconds() - before, wall
 
 
-def _peer_seconds(settings: Namespace, files: list[Path], home: Path) -> float:
+def peer_seconds(settings: Namespace, files: list[Path], home: Path) -> float:
     sample = files[:: len(files) // PEER_SAMPLE]
     # The peer reads no SVG, and is not charged for the drawing.
     for number, file in enumerate(sample):
@@ -47,10 +47,14 @@ def _peer_seconds(settings: Namespace, files: list[Path], home: Path) -> float:
     return run_peer_script(settings, "dinov2.py", home, *sample)
 
 
-def run(settings: Namespace) -> None:
+def prepare(settings: Namespace) -> None:
     # The workers' parent outlives the command by a moment; adopting it is the only way to count their time.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    _index(settings.data / "kimia99")  # Kernels and bytecode are compiled once for each installation.
+    index_seconds(settings.data / "kimia99")  # Kernels and bytecode are compiled once for each installation.
+
+
+def run(settings: Namespace) -> None:
+    prepare(settings)
     with TemporaryDirectory() as temporary:
         home, photos = Path(temporary), settings.data / "eth80" / "images"
         # Start-up would outweigh eth80's 160 photos, so each is indexed under several names.
@@ -66,15 +70,15 @@ def run(settings: Namespace) -> None:
             (home / "eth80", PHOTO_COPIES * labelled_files(photos)),
             (home / "icons", labelled_files(home / "icons")),
         ):
-            cpu, walls[folder.name] = _index(folder)
+            cpu, walls[folder.name] = index_seconds(folder)
             rate = len(files) / walls[folder.name]
             row = [folder.name, f"{rate:.0f}", f"{1000 * cpu / len(files):.2f}", "", ""]
             if settings.peer_python:
-                peer = _peer_seconds(settings, files, home)
+                peer = peer_seconds(settings, files, home)
                 row[3:] = f"{1000 * peer:.0f}", f"{peer * len(files) / cpu:.0f}x"
             rows.append(row)
         print_table(("Set", "Images a second", "CPU ms an image", "DINOv2-small", "Ratio"), rows)
-        few, many = walls["icons"], _index(home / "more")[1]
+        few, many = walls["icons"], index_seconds(home / "more")[1]
         print_table(
             (f"Seconds for {ICONS:,} icons", f"For {len(icons):,}", "Ratio"),
             [(f"{few:.1f}", f"{many:.1f}", f"{many / few:.1f}x")],

@@ -1,20 +1,25 @@
 """Marks inside pages, photographs and lock-ups, in both directions, through gRPC and beside SIFT."""
 
+import math
 import time
 from argparse import Namespace
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
+from benchmarks import indexing
 from benchmarks.harness import print_table, server, shapeseek
 from benchmarks.sift import Sift
 from benchmarks.trials import SCENES, Answers, Hit, Trial, trials
 from shapeseek.client import Client, InvalidInputError
+from shapeseek.images.figure import figure_of_image
 
 FOUND = 0.85
+INDEXED_FILES = 500
 MADE = ("page", "photo", "angle")
 
 Method = Callable[[Path], list[Hit]]
@@ -83,43 +88,76 @@ def _search_reversed(method: Method, kind: str, query: Path) -> list[Hit]:
     return [hit for hit in method(query) if hit.file.stem != query.stem or hit.file.parent.name == kind]
 
 
+def _indexed(home: Path, marks: Path, *names: str) -> Path:
+    shapeseek("index", *(marks / name for name in names), "--store", store := home / names[0])
+    return store
+
+
+def _forward(settings: Namespace, home: Path, known: dict[str, Trial]) -> None:
+    marks = settings.data / "marks"
+    with server(_indexed(home, marks, "register")) as client:
+        chosen = [known[name] for name in settings.sets or SCENES]
+        _print_accuracy("A scene finds its logo", chosen, partial(_search, client, marks))
+
+
+def _speed(settings: Namespace, home: Path, known: dict[str, Trial]) -> None:
+    marks, sift = settings.data / "marks", Sift(known["page"].gallery)
+    stores = {"Default": _indexed(home, marks, "register")}
+    if settings.large_store:
+        shapeseek("index", marks / "register", "--store", settings.large_store)
+        stores["In the large store"] = settings.large_store
+    with ExitStack() as stack:
+        methods: dict[str, Method] = {
+            name: partial(_search, stack.enter_context(server(store)), marks)
+            for name, store in stores.items()
+        }
+        methods["SIFT"] = lambda query: list(map(Hit, sift.search(query)))
+        for method in methods.values():
+            method(known["none"].queries[0])  # The first search maps the segments.
+        _print_comparison([known[name] for name in settings.sets or SCENES], methods, settings.sample)
+
+
+def _reverse(settings: Namespace, home: Path, known: dict[str, Trial]) -> None:
+    marks = settings.data / "marks"
+    for kinds, queries in ((MADE, "register"), (("lockup",), "emblem")):
+        with server(_indexed(home, marks, *kinds)) as client:
+            for kind in kinds:
+                method = partial(_search_reversed, partial(_search, client, marks), kind)
+                _print_accuracy(f"The {queries} finds it", [_reversed(known[kind], marks / queries)], method)
+
+
+def _indexing(settings: Namespace, home: Path, known: dict[str, Trial]) -> None:
+    indexing.prepare(settings)
+    rows = []
+    for name, files in (
+        ("corel", sorted((settings.data / "corel").rglob("*.jpg"))),
+        *((name, known[name].queries) for name in ("flickr", "photo", "page")),
+    ):
+        # Start-up would outweigh a small set, so each file is indexed under several names.
+        (folder := home / f"copies of {name}").mkdir()
+        for number, file in zip(range(INDEXED_FILES), cycle(files)):
+            (folder / f"{number}{file.suffix}").write_bytes(file.read_bytes())
+        cpu = indexing.index_seconds(folder)[0] / INDEXED_FILES
+        peer = indexing.peer_seconds(settings, files, home) if settings.peer_python else math.nan
+        scenes = [
+            one
+            for file in files[:50]
+            for one in figure_of_image(file.read_bytes()).describe().scenes.values()
+        ]
+        sizes = (
+            f"{mean(len(getattr(one, part)) for one in scenes) / 1000:.0f}"
+            for part in ("picture", "features")
+        )
+        rows.append((name, f"{1000 * cpu:.1f}", f"{1000 * peer:.0f}", f"{peer / cpu:.1f}x", *sizes))
+    print_table(
+        ("Set", "CPU ms an image", "DINOv2-small", "Ratio", "A scene's JPEG, KB", "Its features"), rows
+    )
+
+
 def run(settings: Namespace) -> None:
-    """Print the accuracy in each direction, and then the speed."""
-    marks, known = settings.data / "marks", {trial.name: trial for trial in trials(settings)}
-    chosen = [known[name] for name in settings.sets or SCENES]
+    """Print the accuracy in each direction, the speed of searching, and the cost of indexing."""
+    known = {trial.name: trial for trial in trials(settings)}
+    parts = {"forward": _forward, "reverse": _reverse, "speed": _speed, "indexing": _indexing}
     with TemporaryDirectory() as home:
-
-        def served(*names: str) -> Path:
-            shapeseek("index", *(marks / name for name in names), "--store", store := Path(home, names[0]))
-            return store
-
-        register = served("register")
-        with server(register) as client:
-            default = partial(_search, client, marks)
-            if not settings.sample_only:
-                _print_accuracy("A scene finds its logo", chosen, default)
-            sift = Sift(known["page"].gallery)
-            methods: dict[str, Method] = {
-                "Default": default,
-                "SIFT": lambda query: list(map(Hit, sift.search(query))),
-            }
-            timed = [trial for trial in chosen if trial.name != "badge"]
-            if settings.large_store:
-                shapeseek("index", marks / "register", "--store", settings.large_store)
-                with server(settings.large_store) as large:
-                    _print_comparison(
-                        timed,
-                        methods | {"In the large store": partial(_search, large, marks)},
-                        settings.sample,
-                    )
-            else:
-                _print_comparison(timed, methods, settings.sample)
-        if settings.sample_only:
-            return
-        for kinds, queries in ((MADE, "register"), (("lockup",), "emblem")):
-            with server(served(*kinds)) as client:
-                for kind in kinds:
-                    method = partial(_search_reversed, partial(_search, client, marks), kind)
-                    _print_accuracy(
-                        f"The {queries} finds it", [_reversed(known[kind], marks / queries)], method
-                    )
+        for name in [settings.part] if settings.part else parts:
+            parts[name](settings, Path(home), known)
