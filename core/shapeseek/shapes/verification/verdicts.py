@@ -30,6 +30,8 @@ from shapeseek.shapes.verification.line_likeness import better_as_lines, thinnes
 FILLED_COST, PART_COST = 0.05, 0.3
 # A line icon has at most this many outlines, unlike a logo with its name.
 MAX_ICON_OUTLINES = 8
+# A word has this many outlines, and is this many times as long as it is tall.
+MIN_LETTERS, LETTERING_ELONGATION = 4, 2.2
 # Cancellation is checked after this many pairs.
 PAIRS_AT_ONCE = 16
 
@@ -52,6 +54,14 @@ class TracedFigure:
         width = 2 * area / sum(one.perimeter for one in outlines)
         is_thin = 0 < width <= PEN_WIDTH * np.ptp(np.concatenate(paths), axis=0).max()
         return Sketch.of(paths, are_outlines=True, is_pen=outlines[0].filled or bool(is_thin))
+
+    @property
+    def is_lettering(self) -> bool:
+        """Whether the figure is a row of outlines. The lines of any two such rows are much alike."""
+        if len(outlines := self.as_drawn) < MIN_LETTERS:
+            return False
+        short, long = np.linalg.eigvalsh(np.cov(np.concatenate([one.points()[::8] for one in outlines]).T))
+        return bool(long > LETTERING_ELONGATION**2 * short) or len(outlines) > 2 * MAX_ICON_OUTLINES
 
     @property
     def is_line_icon(self) -> bool:
@@ -129,7 +139,7 @@ def verify(
                 verdict = verdict._replace(match=match, outline=number)
             if at not in best or verdict.match.score > best[at].match.score:
                 best[at] = verdict
-    if not copies_only:
+    if not (copies_only or query.is_lettering):
         matches, figures = [best[at].match for at in range(len(others))], [one.as_drawn for one in others]
         for at, changes in better_as_lines(query.sketch, query.as_drawn, figures, matches, limits):
             best[at] = best[at]._replace(**changes)
