@@ -29,10 +29,10 @@ MAX_LIKENESS = 0.84
 # The score of orientation grids falls to 1/e of that at this distance.
 GRID_SCALE = 0.4
 # As lines, a pair costs these shares of its outlines' cost and of its grids', and a fixed amount.
-OUTLINE_SHARE, GRID_SHARE, LINE_COST = 0.3, 0.6, 0.04
+OUTLINE_SHARE, GRID_SHARE, LINE_COST = 0.3, 0.6, 0.1
 # Outlines say more than grids do of solid figures. So a solid pair costs more as lines, and so does a query
 # whose thinness falls from the second of these values to the first.
-SOLID_PAIR_COST, SOLID_QUERY_COST, LINE_THINNESS = 0.1, 0.23, (0.7, 0.85)
+SOLID_PAIR_COST, SOLID_QUERY_COST, LINE_THINNESS = 0.1, 0.17, (0.7, 0.85)
 # So does a query of one outline, which the elastic distance suits.
 LONE_OUTLINE_COST = 0.15
 # A pair that fits only in part, as an emblem fits the logo with its name, keeps its figure score up to this.
