@@ -8,6 +8,7 @@ from shapeseek.server.search import pipeline
 from shapeseek.server.search.describing import Describer
 from shapeseek.server.search.modes.sketch import SketchReading
 from shapeseek.server.search.query import Options
+from shapeseek.server.search.rankings.elastic import ElasticRanking
 from shapeseek.server.search.rankings.median import MedianRanking
 from shapeseek.server.search.results import Hit, SearchResult
 from shapeseek.server.search.stored_figures import load_figures
@@ -19,6 +20,9 @@ from shapeseek.store.index.snapshot import Searchable
 MIN_MEDIAN_SCORE = 0.7
 # At most this many are, since each takes as long as a whole search by the median.
 VERIFIED_HITS = 4
+# With this share of it drawn, an outline is also matched elastically, which finds a silhouette in another
+# pose and other proportions. Those hits are verified from the second score.
+CLOSED_SHARE, MIN_ELASTIC_SCORE = 0.85, 0.3
 
 
 class StrokeSearch:
@@ -57,6 +61,9 @@ class StrokeSearch:
         floor = 1 - (1 - MIN_MEDIAN_SCORE) * min(self._sketch.length / outline.perimeter, 1) ** 1.5
         nearest = pipeline.search([MedianRanking(outline, options)], searched).hits
         near = {hit.id: hit for hit in nearest if hit.match.score >= floor}
+        if self._sketch.length >= CLOSED_SHARE * outline.perimeter:
+            alike = pipeline.search([ElasticRanking(outline, options)], searched).hits
+            near = {hit.id: hit for hit in alike if hit.match.score >= MIN_ELASTIC_SCORE} | near
         if not (near and describer.catalog):
             return []
         wanted = {hit.id: (hit.page, hit.label, hit.part) for hit in near.values()}
