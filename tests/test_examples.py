@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -46,4 +47,8 @@ def test_the_client_only_package_keeps_in_step_with_the_whole():
         tomllib.loads((ROOT / name / "pyproject.toml").read_text())["project"] for name in ("", "client")
     )
     assert alone["version"] == whole["version"]
-    assert set(alone["dependencies"]) < set(whole["dependencies"])
+    # The client allows older versions, so that it installs beside locked services.
+    ours, theirs = (
+        {re.sub(">=[^,]*", "", one) for one in project["dependencies"]} for project in (alone, whole)
+    )
+    assert ours < theirs

@@ -3,7 +3,6 @@
 from typing import cast
 
 import cv2
-import imagecodecs
 import numpy as np
 
 from shapeseek.images.picture import Box, Picture, reduced
@@ -26,6 +25,8 @@ def encode(picture: Picture) -> bytes:
     """Encode a picture as JPEG if it is opaque and in colour, and otherwise as PNG."""
     pixels = picture.pixels
     if picture.alpha is not None:
+        import imagecodecs  # Queries never need it.
+
         # What has transparency is mostly a graphic, whose flat colours compress best without a filter.
         layers = cv2.merge([pixels, picture.alpha])
         return bytes(imagecodecs.png_encode(layers, level=PNG_LEVEL, filter=imagecodecs.PNG.FILTER.NONE))

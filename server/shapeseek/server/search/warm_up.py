@@ -43,6 +43,7 @@ def warm_up_searches() -> None:
         for ranking in {*mode.rankings, "median"} - {VERIFIED}:
             pipeline.search(load(mode)(describer, Options(1, name, ranking, effort=MIN_EFFORT)), snapshot)
     figure = describer.shape().traced_figure()
+    figure.sketch.thickened()
     pipeline.search([PolarReading(list(figure.outlines.values()), Options(1))], snapshot)
     verify(figure, [figure, TracedFigure(dict(enumerate(sample.outlines)), 1)], AlignmentLimits())
     if photo := query_photo(describer, describer.shape()):
