@@ -38,6 +38,8 @@ IMAGES_A_HIT = 3
 MATCHES, MATCHES_A_HIT = 2_500, 50
 # A search is sized for this many hits, and repeated for this many times more if it finds half of them.
 FIRST_DEPTH, DEEPER = 12, 4
+# With less effort it is sized for fewer, down to this.
+MIN_DEPTH = 3
 UNPLACED = Match(math.pi / 2, math.pi / 2, 0, False, 0, 1, (0, 0))
 
 
@@ -67,9 +69,10 @@ class ContainmentReading(Reading[Probe]):
 
     def prepare(self) -> None:
         """Take enough images from each shard for a picture that holds many marks."""
+        self._depth = max(math.ceil(self.query.depth * min(self.options.effort, 1)), MIN_DEPTH)
         self._budget = self.budget._replace(fits=self.budget.fits * self.options.effort)
         self.rerank_depth = (
-            math.ceil(self._budget.fits / (1 + self.budget.image_cost)) + IMAGES_A_HIT * self.query.depth
+            math.ceil(self._budget.fits / (1 + self.budget.image_cost)) + IMAGES_A_HIT * self._depth
         )
 
     def scan(self, snapshot: Snapshot) -> Candidates:
@@ -81,7 +84,7 @@ class ContainmentReading(Reading[Probe]):
         return self._matches(snapshot, self.breadth * math.sqrt(self.options.effort))
 
     def _matches(self, snapshot: Snapshot, breadth: float) -> Candidates:
-        effort, depth = self.options.effort, self.query.depth
+        effort, depth = self.options.effort, self._depth
         k = math.ceil(self.neighbours * math.sqrt(effort) + depth * self.is_query_inside)
         limit = math.ceil(MATCHES * effort**1.5 + MATCHES_A_HIT * depth)
         return neighbours(self.query.features, snapshot, self.owner, k, breadth, limit)
@@ -145,10 +148,10 @@ class ContainmentReading(Reading[Probe]):
 
     def retry(self, hits: list[Hit]) -> Self | None:
         """Go deeper if so much was found that there may be more."""
-        depth, found = self.query.depth, sum(hit.match.score >= COPY_SCORE for hit in hits)
-        if 2 * found < depth or found >= self.options.k:
+        found = sum(hit.match.score >= COPY_SCORE for hit in hits)
+        if 2 * found < self._depth or found >= self.options.k:
             return None
-        return self._again(self.query._replace(depth=DEEPER * depth), self.options)
+        return self._again(self.query._replace(depth=DEEPER * self.query.depth), self.options)
 
     def _again(self, query: Probe, options: Options) -> Self:
         again = type(self)(query, options)
