@@ -28,7 +28,7 @@ def is_in_word(homography: Floats, regions: Complexes) -> bool:
 def _is_row(places: Complexes) -> bool:
     along, across = np.abs(places.real), np.abs(places.imag)
     row = places[(ALONG[0] < along) & (along < ALONG[1]) & (across < MAX_ACROSS)].real
-    others = np.count_nonzero((along < ALONG[1]) & (BANDS[0] < across) & (across < BANDS[1]))
+    others = int(np.count_nonzero((along < ALONG[1]) & (BANDS[0] < across) & (across < BANDS[1])))
     # The level lines of one letter in several planes count once.
     letters = len(np.unique(row.round()))
     return letters >= max(MIN_NEIGHBOURS, 2 * others) and bool(np.abs(row).min() <= MAX_PITCH)
