@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 from benchmarks import indexing
@@ -31,15 +31,15 @@ def _search(client: Client, home: Path, query: Path) -> list[Hit]:
     return []
 
 
-def _timed(methods: dict[str, Method], queries: list[Path]) -> dict[str, tuple[Answers, float]]:
-    """Give each query to every method in turn, so that all meet the same load. Times are mean seconds."""
+def _timed(methods: dict[str, Method], queries: list[Path]) -> dict[str, tuple[Answers, list[float]]]:
+    """Give each query to every method in turn, so that all meet the same load."""
     answers: dict[str, dict[Path, list[Hit]]] = {name: {} for name in methods}
-    seconds = dict.fromkeys(methods, 0.0)
+    seconds = {name: list[float]() for name in methods}
     for query in queries:
         for name, method in methods.items():
             started = time.perf_counter()
             answers[name][query] = method(query)
-            seconds[name] += (time.perf_counter() - started) / len(queries)
+            seconds[name].append(time.perf_counter() - started)
     return {name: (answers[name], seconds[name]) for name in methods}
 
 
@@ -72,11 +72,12 @@ def _print_comparison(chosen: list[Trial], methods: dict[str, Method], sample: i
         results = _timed(methods, queries := trial.sample(sample))
         ours = results["Default"][1]
         cells = (
-            f"{trial.score(queries, answers)}%, {1000 * seconds:.0f} ms, {seconds / ours:.1f}x"
+            f"{trial.score(queries, answers)}%, {1000 * median(seconds):.0f} ms, "
+            f"{median(seconds) / median(ours):.1f}x ({mean(seconds) / mean(ours):.1f}x)"
             for answers, seconds in results.values()
         )
         rows.append((trial.name, *cells))
-    print_table((f"First, mean time and its ratio, on up to {sample} held out", *methods), rows)
+    print_table((f"First, median time, its ratio (of means): up to {sample} held out", *methods), rows)
 
 
 def _reversed(trial: Trial, queries: Path) -> Trial:

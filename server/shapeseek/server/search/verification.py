@@ -28,6 +28,9 @@ from shapeseek.store.index.snapshot import Searchable
 LIGHT_EFFORT = 0.15
 # A figure that fits all of a graphic this well is verified as a copy.
 MIN_WHOLE_SCORE = 0.7
+# A cluttered picture with this many outlines is searched as a figure only if one of its first few hits is
+# this alike.
+CLUTTER_OUTLINES, CLUTTER_HITS, MIN_LIKENESS = 8, 3, 0.5
 # Among graphics, a part that is not quite found keeps this share of what it scores above the second number,
 # or a letter that nearly fits would outrank the same logo by another designer.
 NEAR_PART_SHARE, NEAR_PART_SCORE = 0.4, 0.45
@@ -72,11 +75,21 @@ class _Search(FigureSearch):
         if is_scene and self._finds_mark():
             self._add_copies_of_scene(holds_scenes)
             return
-        if self._shape.filled:
+        is_figure = bool(self._shape.filled) and not (is_scene and self._is_only_clutter())
+        if is_figure:
             self._add_figures()
         self._add_photographs()
-        if may_contain and self._shape.filled:
-            self._add_containments(is_scene, holds_scenes)
+        if holds_scenes and self._shape.filled:
+            self._contain(scene.InScenesReading.of(self._describer, self._options_for(options.wanted)))
+        if may_contain and is_figure:
+            self._add_graphic_containments(is_scene)
+
+    def _is_only_clutter(self) -> bool:
+        """Say whether a cluttered picture has many outlines that are like no stored figure."""
+        if not self._describer.clutter or self._shape.on_first_page < CLUTTER_OUTLINES:
+            return False
+        self._verify(self._search(FigureReading(self._outlines, self._options_for(CLUTTER_HITS))))
+        return not any(hit.match.score >= MIN_LIKENESS for hit in self._verified.values())
 
     @cached_property
     def _by_edges(self) -> list[Hit]:
@@ -124,10 +137,8 @@ class _Search(FigureSearch):
             self._searched = AmongScenes(self._searched)
             self._add_photographs()
 
-    def _add_containments(self, is_scene: bool, holds_scenes: bool) -> None:
+    def _add_graphic_containments(self, is_scene: bool) -> None:
         describer, options = self._describer, self._options_for(self._options.wanted)
-        if holds_scenes:
-            self._contain(scene.InScenesReading.of(describer, options))
         if self.hits.has_copy or (is_scene and self._shape.on_first_page >= PAGE_OUTLINES):
             options = options.with_effort(LIGHT_EFFORT)
         self._contain(scene.InFiguresReading.of(describer, options), near_share=NEAR_PART_SHARE)

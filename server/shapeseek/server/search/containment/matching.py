@@ -24,7 +24,7 @@ from shapeseek.store.index.snapshot import Snapshot
 # last neighbour. Rounding alone makes squared distances of about the second amount.
 DISTINCTNESS, NOISE = 0.6, 200.0
 # Beyond this many stored features, look-alikes crowd out the true match, so the matches grow by this power.
-USUAL_FEATURES, GROWTH_POWER = 100_000, 0.25
+USUAL_FEATURES, GROWTH_POWER = 100_000, 0.2
 
 _live_cells: WeakKeyDictionary[SegmentReader, dict[Owner, Cells]] = WeakKeyDictionary()
 
