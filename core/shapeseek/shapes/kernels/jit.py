@@ -30,8 +30,8 @@ class _BesideSource(caching.InTreeCacheLocator):
 
 class _InCacheRoot(_BesideSource):
     def get_cache_path(self) -> str:
-        folder = self.get_suitable_cache_subpath(self._py_file)  # type: ignore[no-untyped-call]
-        return str(Path(_CACHE_ROOT, _SOURCE_HASH, folder))
+        # The hash names the sources, so installations of one version share their kernels.
+        return str(Path(_CACHE_ROOT, _SOURCE_HASH, Path(self._py_file).parent.name))
 
 
 class _KernelCache(caching.FunctionCache):
