@@ -45,16 +45,38 @@ LONGEST = {
     "test_prefilter",
     "test_sketch",
 }
+# CI has a limit on time. It repeats only these files on the shared store, and leaves out the tests below.
+ON_BOTH_STORES = {
+    "test_writes",
+    "test_records",
+    "test_watch",
+    "test_catalog",
+    "test_backups",
+    "test_shared_store",
+    "test_managing",
+    "test_reextraction",
+}
+LENGTHY = (
+    "test_lists_duplicates_and_an_empty_result_are_the_same",
+    "test_dasks_own_workers_serve_a_folder",
+    "whatever_dies_meanwhile[scheduler]",
+    "whatever_dies_meanwhile[postgres]",
+    "the_copy_of_another[JPEG]",
+    "the_copy_of_another[64 pixels]",
+)
 SHARED = pytest.param("shared", marks=pytest.mark.slow)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Put the longest files first, and mark whatever needs PostgreSQL and S3 as slow."""
+    """Put the longest files first, mark whatever needs PostgreSQL and S3 as slow, and mark the lengthy."""
     items.sort(key=lambda item: item.path.stem not in LONGEST)
     for item in items:
         if "backends" in item.fixturenames:
             item.add_marker("slow")
+        is_repeat = "shared" in item.name.partition("[")[2] and item.path.stem not in ON_BOTH_STORES
+        if is_repeat or any(name in item.name for name in LENGTHY):
+            item.add_marker("lengthy")
 
 
 @pytest.hookimpl(optionalhook=True)

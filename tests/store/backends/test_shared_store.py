@@ -227,7 +227,9 @@ def test_the_migrations_run_on_postgres(url):
             connection.exec_driver_sql(
                 "".join(f"ALTER TABLE {table} DROP row_checksum; " for table in schema.tables.tables)
                 + "DROP TABLE directories; DROP INDEX images_by_digest; ALTER TABLE images DROP listed_id; "
-                "ALTER TABLE images DROP resolution; "
+                "ALTER TABLE images DROP resolution, DROP unit, DROP stated_unit, DROP scene_count; "
+                "ALTER TABLE outlines DROP part; ALTER TABLE writes DROP unit; ALTER TABLE store DROP id; "
+                "DROP TABLE scenes; DROP TABLE changes; "
                 "ALTER TABLE departed_files DROP listed_id, DROP file_stamp; "
                 "ALTER TABLE sources DROP column_types; UPDATE store SET format_version = 3; "
                 "UPDATE alembic_version SET version_num = '3'"
