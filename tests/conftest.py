@@ -61,6 +61,9 @@ LENGTHY = (
     "test_dasks_own_workers_serve_a_folder",
     "whatever_dies_meanwhile[scheduler]",
     "whatever_dies_meanwhile[postgres]",
+    "test_a_restart_of_the_scheduler_fails_no_search",
+    "test_a_standby_goes_on_when_the_indexer_is_killed_or_frozen",
+    "the_copy_of_another[32 pixels]",
     "the_copy_of_another[JPEG]",
     "the_copy_of_another[64 pixels]",
 )
